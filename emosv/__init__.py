@@ -1,0 +1,20 @@
+"""Speaker recognition that holds up when a calmly enrolled speaker is angry, afraid or sad."""
+
+from typing import TYPE_CHECKING, Any
+
+from emosv.errors import EmosvError, UnusableAudio
+
+if TYPE_CHECKING:
+    from emosv.recognizer import Answer, Recognizer
+
+__version__ = "0.1.0"
+__all__ = ["Answer", "EmosvError", "Recognizer", "UnusableAudio"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the recognizer on first use; run.sh's bookkeeping should not wait for scipy."""
+    if name not in ("Answer", "Recognizer"):
+        raise AttributeError(f"module 'emosv' has no attribute '{name}'")
+    from emosv import recognizer
+
+    return getattr(recognizer, name)

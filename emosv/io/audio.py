@@ -1,0 +1,175 @@
+"""Audio files and Kaldi's piped commands, as mono float32 at one rate."""
+
+import re
+import struct
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import soundfile
+import soxr
+
+from emosv.errors import EmosvError
+from emosv.types import Array
+
+MAX_HOURS = 4
+MIN_RATE, MAX_CHANNELS = 1000, 64  # of an array; beyond them it is in kHz, or transposed
+MAX_OVERSHOOT_S = 0.5
+BLOCK_SAMPLES = 2**20
+STREAMED_SIZE = 0x7FFF0000  # a data size from here up stands for "unknown"
+_HEAD_BYTES = 4096
+
+
+def _run(command: str, output: IO[bytes]) -> None:
+    result = subprocess.run(
+        ["bash", "-o", "pipefail", "-c", command.removesuffix("|")],
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.PIPE,
+        check=False,
+    )
+    if result.returncode:
+        message = result.stderr.decode(errors="replace").strip()[-2000:]
+        raise EmosvError(f"'{command}' ended with status {result.returncode}: {message}")
+    # A program that writes to a pipe cannot know the length; read to the end, as Kaldi does.
+    output.seek(0)
+    head = output.read(_HEAD_BYTES)
+    if head.startswith(b"RIFF") and (size_at := head.find(b"data\0\0\0\0")) > 0:
+        output.seek(size_at + 4)
+        output.write(struct.pack("<I", 0xFFFFFFFF))
+
+
+def _diagnose(head: bytes, cause: str) -> str:
+    if head.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer, not audio. Install Git LFS and run `git lfs pull`"
+    if head.startswith(b"NIST") and b"shorten" in head:
+        return "it is shorten-coded SPHERE. Convert it, or list `sph2pipe -f wav FILE |` in wav.scp"
+    return f"it is damaged, truncated or of an unknown format ({cause}). Copy it again, or convert it to WAV or FLAC"
+
+
+def _is_truncated(sound: soundfile.SoundFile, head: bytes) -> bool:
+    """libsndfile reads what is left of a cut file, and says so only in its log."""
+    sizes = re.search(r"(?:data|SSND) *: (\d+) \(should be (\d+)\)", sound.extra_info)
+    if sizes and int(sizes[2]) + 1 < int(sizes[1]) < STREAMED_SIZE:
+        return True
+    if sound.format == "NIST" and (count := re.search(rb"sample_count -i (\d+)", head)):
+        return sound.frames < int(count[1])
+    return sound.format == "OGG" and ("end-of-stream" in sound.extra_info or sound.frames > 2**62)
+
+
+def to_mono(samples: Array) -> Array:
+    """(samples, channels) to (samples,)."""
+    return samples[:, 0] if samples.shape[1] == 1 else samples.mean(1)
+
+
+def resample(signal: Array, rate: float, target_rate: int) -> Array:
+    return signal if rate == target_rate else soxr.resample(signal, rate, target_rate)
+
+
+def _require_within_limit(name: str, seconds: float) -> None:
+    if seconds > MAX_HOURS * 3600:
+        raise EmosvError(
+            f"{name} lasts {seconds / 3600:.1f} hours, over the limit of {MAX_HOURS}. Cut it up; "
+            "in a data folder, a segments file does that"
+        )
+
+
+def from_array(samples: Array, rate: float | None, target_rate: int) -> Array:
+    """Samples, or samples by channels, of any number type."""
+    samples = np.asarray(samples)
+    if rate is None or not rate >= MIN_RATE:
+        raise EmosvError(f"audio given as an array needs its sample_rate in Hz, not {rate}")
+    columns = samples[:, None] if samples.ndim == 1 else samples
+    if (
+        samples.dtype.kind not in "iuf"
+        or columns.ndim != 2
+        or not 1 <= columns.shape[1] <= MAX_CHANNELS
+    ):
+        raise EmosvError(
+            f"audio must be numbers of shape (samples,) or (samples, channels), not {samples.dtype} "
+            f"of shape {samples.shape}"
+        )
+    _require_within_limit("the audio", len(samples) / rate)
+    signal = to_mono(columns.astype(np.float32))
+    if samples.dtype.kind != "f":  # to the range of -1 to 1, as soundfile reads files
+        signal = signal / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
+    return resample(signal, rate, target_rate)
+
+
+class Recording:
+    """An open recording, from which any stretch can be read."""
+
+    def __init__(self, name: str, sound: soundfile.SoundFile) -> None:
+        self.name, self._sound = name, sound
+        self.rate: int = sound.samplerate
+        self.seconds: float = sound.frames / sound.samplerate
+
+    def span(self, start: float = 0, end: float = -1) -> tuple[float, float]:
+        """A stretch in seconds by Kaldi's rules: -1 is the end, a small overshoot is clipped."""
+        if max(start, end) > self.seconds + MAX_OVERSHOOT_S:
+            raise EmosvError(
+                f"{self.name} lasts {self.seconds:.2f} s, but a segment runs from {start} s to "
+                f"{end} s. Correct the segments file"
+            )
+        start, end = min(start, self.seconds), self.seconds if end < 0 else min(end, self.seconds)
+        _require_within_limit(self.name, end - start)
+        return start, end
+
+    def read(self, rate: int, start: float = 0, end: float = -1) -> Array:
+        """Mono samples at `rate`. Only the result is ever whole in memory."""
+        first, last = (round(time * self.rate) for time in self.span(start, end))
+        try:
+            return self._decode(first, last, rate)
+        except soundfile.LibsndfileError as cause:
+            raise EmosvError(f"{self.name}: {_diagnose(b'', cause.error_string)}") from None
+
+    def _decode(self, first: int, last: int, rate: int) -> Array:
+        if first == last:
+            return np.zeros(0, np.float32)
+        if self._sound.seekable() and self._sound.tell() != first:
+            self._sound.seek(first)
+        stream = None if self.rate == rate else soxr.ResampleStream(self.rate, rate, 1)
+        signal, filled = np.empty((last - first) * rate // self.rate + 2, np.float32), 0
+        for position in range(first, last, BLOCK_SAMPLES):
+            wanted = min(BLOCK_SAMPLES, last - position)
+            block = to_mono(self._sound.read(wanted, "float32", always_2d=True))
+            if len(block) < wanted and self._sound.format != "MP3":  # whose length is a guess
+                raise _truncated(self.name)
+            if stream:
+                block = stream.resample_chunk(block, last=position + wanted == last)
+            signal[filled : filled + len(block)] = block
+            filled += len(block)
+        return signal[:filled]
+
+
+def _truncated(name: str) -> EmosvError:
+    return EmosvError(f"{name} is truncated: it ends before its header says. Copy it again")
+
+
+@contextmanager
+def open_audio(source: str | Path) -> Iterator[Recording]:
+    """Open a file. A `str` that ends in | is a command from wav.scp; a `Path` never is."""
+    with ExitStack() as stack:
+        file: IO[bytes]
+        if isinstance(source, str) and source.endswith("|"):
+            file = stack.enter_context(tempfile.TemporaryFile(buffering=0))
+            _run(source, file)
+        else:
+            try:
+                file = stack.enter_context(open(source, "rb", buffering=0))
+            except OSError as cause:
+                raise EmosvError(f"{source}: {cause.strerror}. Correct the path") from None
+        file.seek(0)
+        head = file.read(_HEAD_BYTES)
+        file.seek(0)
+        try:
+            sound = stack.enter_context(soundfile.SoundFile(file))
+        except soundfile.LibsndfileError as cause:
+            raise EmosvError(f"{source}: {_diagnose(head, cause.error_string)}") from None
+        if _is_truncated(sound, head):
+            raise _truncated(str(source))
+        yield Recording(str(source), sound)

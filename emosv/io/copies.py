@@ -1,0 +1,37 @@
+"""The names of augmented copies, and the table that leads from each to its original."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from emosv.io.tables import read_table
+
+AUGMENTED = "augmented"  # the folder beside train, enroll and test
+PLAIN = "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    utterance: str
+    speed: float
+    change: str  # plain, room, denoise or pitch
+    number: int = 1
+
+    @property
+    def id(self) -> str:
+        return f"{self.utterance}-speed{self.speed:g}-{self.change}{self.number}"
+
+    def __str__(self) -> str:
+        return f"{self.utterance} {self.speed} {self.change} {self.number}"
+
+    def rng(self, seed: int) -> np.random.Generator:
+        """Seeded by name, so that a copy is the same in whichever shard it is made."""
+        digest = hashlib.sha256(f"{seed} {self.id}".encode()).digest()
+        return np.random.default_rng(int.from_bytes(digest[:16]))
+
+
+def read_copies(path: Path) -> dict[str, Copy]:
+    rows = ((key, *value.split()) for key, value in read_table(path).items())
+    return {key: Copy(name, float(speed), change, int(n)) for key, name, speed, change, n in rows}

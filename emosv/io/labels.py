@@ -1,0 +1,56 @@
+"""Emotion labels and attribute ratings, in one spelling each."""
+
+import math
+from collections.abc import Sequence
+
+from emosv.errors import EmosvError
+
+NEUTRAL = "neutral"
+UNKNOWN = "unknown"
+ATTRIBUTES = ("arousal", "valence", "dominance")
+UNRATED = (math.nan,) * len(ATTRIBUTES)
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "-")
+
+_SPELLINGS = {
+    NEUTRAL: ("neu", "neut", "neutrality"),
+    "anger": ("ang", "angry"),
+    "boredom": ("bor", "bored"),
+    "contempt": ("con", "contemptuous"),
+    "disgust": ("dis", "disgusted"),
+    "excitement": ("exc", "excited"),
+    "fear": ("fea", "fearful", "afraid"),
+    "frustration": ("fru", "frustrated"),
+    "happiness": ("hap", "happy"),
+    "sadness": ("sad",),
+    "surprise": ("sur", "surprised"),
+    UNKNOWN: ("xxx", "oth", "other", *MISSING),
+}
+_CANONICAL = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+
+
+def emotion_name(label: str) -> str:
+    """`NEU`, `Neutral` and `neutral` are one label. Labels not listed are kept, in lower case."""
+    word = "_".join(label.lower().rstrip(".").split())
+    return _CANONICAL.get(word, word)
+
+
+def neutral_first(emotions: Sequence[str]) -> list[str]:
+    """The distinct known emotions, in the order of every table."""
+    return sorted(set(emotions) - {UNKNOWN}, key=lambda name: (name != NEUTRAL, name))
+
+
+def number(text: str, where: str) -> float:
+    """A rating or a time. Neither is written with thousands marks, so a comma is a decimal one."""
+    try:
+        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        raise EmosvError(f"{where}: '{text}' is not a number") from None
+
+
+def ratings(texts: Sequence[str], where: str) -> tuple[float, ...]:
+    """Arousal, valence and dominance on the 1-7 scale; NaN for one that was not rated."""
+    values = tuple(math.nan if text.lower() in MISSING else number(text, where) for text in texts)
+    for name, text, value in zip(ATTRIBUTES, texts, values, strict=True):
+        if value < 1 or value > 7:
+            raise EmosvError(f"{where}: {name} '{text}' is outside 1-7; convert it to that scale")
+    return values

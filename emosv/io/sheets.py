@@ -1,0 +1,97 @@
+"""CSV files as spreadsheets save them."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from emosv.errors import EmosvError
+from emosv.io.files import read_text
+from emosv.io.labels import ratings
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN = 30  # lines of titles and notes that may stand above the header
+
+
+@dataclass(frozen=True)
+class Row:
+    where: str  # file:line
+    cells: dict[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        """The cell, or nothing if the sheet has no such column."""
+        return self.cells.get(column, "")
+
+    def word(self, column: str) -> str:
+        """A name or label, without the differences that a reader would not see."""
+        return " ".join(unicodedata.normalize("NFKC", self[column]).split())
+
+    def ratings(self, *columns: str) -> tuple[float, ...]:
+        return ratings([self[column] for column in columns], self.where)
+
+
+def _plain(name: str) -> str:
+    """`Split_Set`, `split set` and `SplitSet` name one column."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name)).lower()
+
+
+def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, str]:
+    """The first line, and the separator, that yield every required column."""
+    wanted, best = {_plain(name) for name in required}, [""]
+    for number, line in enumerate(text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]):
+        for separator in SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            if wanted <= set(map(_plain, cells)):
+                return number, separator
+            best = max(best, cells, key=lambda row: (len(wanted & set(map(_plain, row))), len(row)))
+    missing = next(name for name in required if _plain(name) not in map(_plain, best))
+    raise EmosvError(
+        f"{path} has no column '{missing}'; its header must name {', '.join(required)}. "
+        f"The likeliest header is: {', '.join(best)}"
+    )
+
+
+def _columns(where: str, header: list[str], known: Sequence[str]) -> dict[str, int]:
+    names, columns = [_plain(cell) for cell in header], {}
+    unknown = set(names) - set(map(_plain, known))
+    for name in known:
+        if names.count(_plain(name)) > 1:
+            raise EmosvError(f"{where}: two columns are called '{name}'")
+        if _plain(name) in names:
+            columns[name] = names.index(_plain(name))
+        elif near := get_close_matches(_plain(name), unknown, n=1, cutoff=0.85):
+            raise EmosvError(f"{where}: unknown column '{near[0]}'; did you mean '{name}'?")
+    return columns
+
+
+def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+    """The rows under the header, with the named columns. Empty rows are passed over."""
+    text, rows = read_text(path), []
+    try:
+        above, separator = _find_header(path, text, required)
+        body = io.StringIO(text.split("\n", above)[-1])
+        reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
+        header = next(reader)
+        columns = _columns(f"{path}:{above + 1}", header, [*required, *optional])
+        for record in reader:
+            where, cells = f"{path}:{above + reader.line_num}", [cell.strip() for cell in record]
+            if not any(cells) or cells[0].startswith("```"):
+                continue
+            if any(cells[len(header) :]) or len(cells) <= max(columns.values()):
+                raise EmosvError(
+                    f"{where}: {len(cells)} cells under {len(header)} column names. "
+                    f"A cell that holds '{separator}' needs quotes around it"
+                )
+            row = Row(where, {name: cells[column] for name, column in columns.items()})
+            if empty := [name for name in required if not row[name]]:
+                raise EmosvError(f"{where}: '{empty[0]}' is empty; fill it in or delete the row")
+            rows.append(row)
+    except csv.Error as cause:
+        raise EmosvError(f"{path} is not a CSV file: {cause}") from None
+    if not rows:
+        raise EmosvError(f"{path} has a header and no rows")
+    return rows

@@ -1,0 +1,37 @@
+"""The UBM with the residual covariances of the i-vector model: frames in, whitened statistics out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from emosv.models.gmm import Gmm
+from emosv.types import Array
+
+
+@dataclass(frozen=True)
+class Background:
+    gmm: Gmm  # diagonal; it aligns the frames
+    whiteners: Array  # (C, D, D): A_c with A_c' Σ_c A_c = I
+
+    @classmethod
+    def diagonal(cls, gmm: Gmm) -> "Background":
+        whiteners = np.eye(gmm.means.shape[1]) / np.sqrt(gmm.variances)[:, None]
+        return cls(gmm, whiteners.astype(np.float32))
+
+    @classmethod
+    def full(cls, gmm: Gmm, scatters: Array, frames: float) -> "Background":
+        """From `gmm.scatters` over that many frames. D frames' worth of the diagonal steadies each."""
+        dimension = gmm.means.shape[1]
+        prior = dimension * np.eye(dimension) * gmm.variances[:, None]
+        covariances = (scatters + prior) / (frames * gmm.weights + dimension)[:, None, None]
+        whiteners = np.linalg.inv(np.linalg.cholesky(covariances)).swapaxes(1, 2)
+        return cls(gmm, whiteners.astype(np.float32))
+
+    def stats(self, utterances: Iterable[Array]) -> Array:
+        """Counts, then first-order sums centred and whitened: (utterances, C, 1 + D)."""
+        sums = [self.gmm.accumulate(frames, order=1).sums for frames in utterances]
+        stats = np.array(sums, np.float32)
+        centred = stats[:, :, 1:] - stats[:, :, :1] * self.gmm.means.astype(np.float32)
+        stats[:, :, 1:] = (centred.swapaxes(0, 1) @ self.whiteners).swapaxes(0, 1)
+        return stats

@@ -1,0 +1,205 @@
+"""The type and range of every setting. conf/default.yaml has their values and meanings."""
+
+import math
+from typing import Annotated, Literal
+
+import msgspec
+
+from emosv.errors import nearest
+
+Count = Annotated[int, msgspec.Meta(ge=0)]
+Size = Annotated[int, msgspec.Meta(ge=1)]
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Probability = Annotated[float, msgspec.Meta(gt=0, lt=1)]
+Copies = Annotated[float, msgspec.Meta(ge=0, le=100)]
+Speed = Annotated[float, msgspec.Meta(ge=0.5, le=2)]
+
+SYSTEMS = (
+    *("gmm_ubm", "cosine", "lda_wccn", "eap", "src", "plda"),
+    *("aasr", "mixture_plda", "aasr_plda", "final"),
+)
+
+
+class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class ProtocolOptions(Options, frozen=True):
+    name: Literal["disjoint", "parthasarathy"]
+    speaker_seconds: Amount
+    enrolment_seconds: Positive
+    segment_seconds: Amount
+    rerun_seconds: Amount
+
+    def __post_init__(self) -> None:
+        if self.name == "disjoint" and (self.segment_seconds or self.rerun_seconds):
+            raise ValueError("segment_seconds and rerun_seconds need name: parthasarathy")
+
+
+class FeatureOptions(Options, frozen=True):
+    sample_rate: Size
+    frame_ms: Positive
+    shift_ms: Positive
+    fft_size: Size
+    filters: Size
+    mel_corner_hz: Positive
+    low_hz: Count
+    high_hz: Size
+    cepstra: Size
+    deltas: Annotated[int, msgspec.Meta(ge=0, le=2)]
+    delta_cepstra: Size
+    speech_range_db: Positive
+    speech_margin_ms: Amount
+    min_speech_s: Positive
+    normalise_level: bool
+    normalise_mean: bool
+
+    def __post_init__(self) -> None:
+        # python_speech_features passes over the first two in silence.
+        if self.cepstra > self.filters:
+            raise ValueError(f"{self.filters} filters cannot give {self.cepstra} cepstra")
+        if not 1 <= self.shift <= self.frame <= self.fft_size:
+            raise ValueError(
+                f"the shift ({self.shift} samples), the frame ({self.frame}) and fft_size "
+                f"({self.fft_size}) must not decrease in that order"
+            )
+        if not self.low_hz < self.high_hz <= self.sample_rate / 2:
+            raise ValueError("high_hz must lie between low_hz and half the sample_rate")
+
+    @property
+    def frame(self) -> int:
+        return int(self.frame_ms * self.sample_rate / 1000 + 0.5)
+
+    @property
+    def shift(self) -> int:
+        return int(self.shift_ms * self.sample_rate / 1000 + 0.5)
+
+    @property
+    def dimension(self) -> int:
+        return self.cepstra + self.deltas * min(self.cepstra, self.delta_cepstra)
+
+
+class AugmentOptions(Options, frozen=True):
+    speeds: tuple[Speed, ...]
+    room: Copies
+    denoise: Copies
+    pitch: Copies
+    max_copies: Count
+
+
+class UbmOptions(Options, frozen=True):
+    components: Size
+    iterations: Size
+    max_frames: Size
+    speech: Literal["all", "neutral"]
+    residual: Literal["diagonal", "full"]
+
+
+class ExtractorOptions(Options, frozen=True):
+    rank: Annotated[int, msgspec.Meta(ge=2)]
+    iterations: Count
+    max_utterances: Size | None
+
+
+class BackendOptions(Options, frozen=True):
+    lda_dimensions: Size
+    eap_dimensions: Size
+    between_shrinkage: Share
+    within_shrinkage: Share
+    emotion_pooling: Share
+    enrolment_count: Positive
+
+
+class GmmUbmOptions(Options, frozen=True):
+    relevance: Positive
+    top: Size
+
+
+class SrcOptions(Options, frozen=True):
+    background: Size
+    penalty: Positive
+
+
+class AasrOptions(Options, frozen=True):
+    dictionary: Literal["learned", "exemplar"]
+    atoms: Size
+    penalty: Positive
+    iterations: Size
+    error_bound: Probability
+
+
+class AasrPldaOptions(Options, frozen=True):
+    atoms: Size
+    penalty: Positive
+    weight: Share
+    centring: Share
+
+
+class FinalOptions(Options, frozen=True):
+    folds: Annotated[int, msgspec.Meta(ge=2)]
+    cohort: Size
+    cohort_share: Share
+    mismatch_share: Probability
+    side_penalty: Positive
+
+
+class DecisionOptions(Options, frozen=True):
+    target_prior: Probability
+    miss_cost: Positive
+    false_alarm_cost: Positive
+
+    @property
+    def weights(self) -> tuple[float, float]:
+        """What a miss rate and a false alarm rate of 1 would cost."""
+        return self.target_prior * self.miss_cost, (1 - self.target_prior) * self.false_alarm_cost
+
+    @property
+    def threshold(self) -> float:
+        """The log-likelihood ratio above which accepting costs less than rejecting."""
+        miss, false_alarm = self.weights
+        return math.log(false_alarm / miss)
+
+
+class ReportOptions(Options, frozen=True):
+    bootstrap: Annotated[int, msgspec.Meta(ge=20, le=10_000)]
+
+
+class Config(Options, frozen=True):
+    seed: Count
+    systems: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    train_data: str | None
+    embeddings: str | None
+    encoder: str | None
+    protocol: ProtocolOptions
+    features: FeatureOptions
+    augment: AugmentOptions
+    ubm: UbmOptions
+    extractor: ExtractorOptions
+    backend: BackendOptions
+    gmm_ubm: GmmUbmOptions
+    src: SrcOptions
+    aasr: AasrOptions
+    aasr_plda: AasrPldaOptions
+    final: FinalOptions
+    decision: DecisionOptions
+    report: ReportOptions
+
+    def __post_init__(self) -> None:
+        for name in self.systems:
+            if name not in SYSTEMS:
+                raise ValueError(f"unknown system '{name}'; {nearest(name, SYSTEMS)}")
+        if self.embeddings and self.encoder:
+            raise ValueError("set embeddings or encoder, not both")
+
+
+class Site(Options, frozen=True):
+    """conf/cluster.yaml."""
+
+    partition: str | None
+    account: str | None
+    time: Annotated[str, msgspec.Meta(pattern=r"^\d+:\d\d:\d\d$")]
+    memory: str
+    interface: str | None
+    directives: tuple[str, ...]
