@@ -1,0 +1,99 @@
+"""Detection and identification measures. Rates are shares, not percentages.
+
+Detection measures start from counts of trials in score bins, (..., bins), so that the same code
+serves one score list and a thousand bootstrap replicates.
+"""
+
+import numpy as np
+
+from emosv.io.trials import REJECTED, Trials
+from emosv.options import DecisionOptions
+from emosv.types import Array
+
+
+def bin_counts(scores: Array, is_target: Array) -> tuple[Array, Array]:
+    """Targets and nontargets per bin. A bin starts at each target score, so nothing is lost."""
+    edges, targets = np.unique(scores[is_target], return_counts=True)
+    below = np.searchsorted(np.sort(scores[~is_target]), edges)
+    return np.append(0, targets), np.diff(below, prepend=0, append=np.count_nonzero(~is_target))
+
+
+def error_rates(targets: Array, nontargets: Array) -> tuple[Array, Array]:
+    """Miss and false alarm rates at each bin boundary, from accepting all to rejecting all."""
+
+    def share_below(counts: Array) -> Array:
+        below = np.cumsum(np.insert(counts, 0, 0, axis=-1), -1)
+        return below / np.maximum(below[..., -1:], 1)
+
+    return share_below(targets), 1 - share_below(nontargets)
+
+
+def hull_eer(miss: Array, false_alarm: Array) -> Array:
+    """Where the ROC's convex hull meets miss = false alarm.
+
+    Start from the chord between the two ends. While a point lies below the chord, it replaces the
+    end on its own side of the diagonal.
+    """
+    points = np.stack([miss, false_alarm])
+    left, right = points[..., :1], points[..., -1:]
+    while True:
+        rise, fall = right[0] - left[0], left[1] - right[1]
+        height = fall * (points[0] - left[0]) + rise * (points[1] - left[1])
+        below = height.min(-1, keepdims=True) < -1e-14
+        if not below.any():
+            return ((fall * left[0] + rise * left[1]) / np.maximum(rise + fall, 1e-300))[..., 0]
+        lowest = np.take_along_axis(points, height.argmin(-1, keepdims=True)[None], -1)
+        is_left = lowest[0] <= lowest[1]
+        left, right = (
+            np.where(below & is_left, lowest, left),
+            np.where(below & ~is_left, lowest, right),
+        )
+
+
+def eer(scores: Array, is_target: Array) -> float:
+    return float(hull_eer(*error_rates(*bin_counts(scores, is_target))))
+
+
+def min_dcf(miss: Array, false_alarm: Array, decision: DecisionOptions) -> Array:
+    """The least detection cost, as a share of that of always giving the cheaper answer."""
+    miss_cost, alarm_cost = decision.weights
+    return (miss_cost * miss + alarm_cost * false_alarm).min(-1) / min(miss_cost, alarm_cost)
+
+
+def trial_costs(llrs: Array, is_target: Array) -> Array:
+    """Each trial's term of Cllr, in bits. A skipped trial costs what the lowest real score would."""
+    llrs = np.maximum(llrs, llrs[llrs > REJECTED].min(initial=0))
+    return np.logaddexp(0, np.where(is_target, -llrs, llrs)) / np.log(2)
+
+
+def cllr(llrs: Array, is_target: Array) -> float:
+    costs = trial_costs(llrs, is_target)
+    return float(costs[is_target].mean() + costs[~is_target].mean()) / 2
+
+
+def min_cllr(targets: Array, nontargets: Array) -> float:
+    """Cllr after the best monotone map of the scores."""
+    from scipy.optimize import isotonic_regression
+    from scipy.special import xlogy
+
+    used = targets + nontargets > 0
+    target, nontarget = targets[used] / targets.sum(), nontargets[used] / nontargets.sum()
+    posterior = isotonic_regression(target / (target + nontarget), weights=target + nontarget).x
+    return float(-(xlogy(target, posterior) + xlogy(nontarget, 1 - posterior)).sum() / np.log(4))
+
+
+def per_test(trials: Trials, scores: Array) -> tuple[Array, Array]:
+    """For each test utterance: whether it is identified (1 or 0), and its own EER.
+
+    With one target score, that EER is the share of impostor models that outscore the true speaker,
+    a tie counting half. Both are NaN for an utterance that lacks a target or an impostor trial.
+    """
+    count = len(trials.tests)
+    own = np.full(count, np.nan)
+    own[trials.test[trials.is_target]] = scores[trials.is_target]
+    test, rival = trials.test[~trials.is_target], scores[~trials.is_target]
+    rivals = np.bincount(test, minlength=count)
+    beaten = np.bincount(test, np.sign(rival - np.nan_to_num(own)[test]) / 2 + 0.5, count)
+    error = np.where(own <= REJECTED, 1, beaten / np.maximum(rivals, 1))
+    error[np.isnan(own) | (rivals == 0)] = np.nan
+    return np.where(np.isnan(error), np.nan, error == 0), error

@@ -1,0 +1,133 @@
+"""What `final` knows of a trial before calibration: scores, cohort statistics and side information."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from emosv.io.labels import ATTRIBUTES
+from emosv.models.calibration import Evidence
+from emosv.models.regression import ridge, with_one
+from emosv.models.vectors import log_sum_exp, unit_length
+from emosv.options import Config
+from emosv.systems.base import TrainingSet, mean_vectors
+from emosv.systems.plda import AasrPlda
+from emosv.types import Array
+
+RIDGE = 0.05
+COHORT_TAKES = 6
+MIN_RATED = 20
+
+
+@dataclass(frozen=True)
+class Recordings:
+    ivectors: Array  # (n, R)
+    seconds: Array  # (n,), of speech
+    embeddings: Array | None = None  # (n, D)
+
+    def __getitem__(self, rows: Array) -> "Recordings":
+        embeddings = None if self.embeddings is None else self.embeddings[rows]
+        return Recordings(self.ivectors[rows], self.seconds[rows], embeddings)
+
+    @property
+    def vectors(self) -> list[Array]:
+        return [self.ivectors] if self.embeddings is None else [self.ivectors, self.embeddings]
+
+
+@dataclass(frozen=True)
+class Stream:
+    """`aasr_plda` on one kind of vector, with training speakers as a cohort of impostors."""
+
+    system: AasrPlda
+    cohort: Array  # their models
+    top: int
+
+    @classmethod
+    def train(cls, data: TrainingSet, config: Config) -> "Stream":
+        system, rng = AasrPlda.train(data, config), np.random.default_rng(config.seed)
+        calm = data[data.calm & ~data.altered]
+        chosen = rng.permutation(np.unique(calm.speakers))[: config.final.cohort]
+        takes = [rng.permutation(calm.vectors[calm.speakers == s])[:COHORT_TAKES] for s in chosen]
+        return cls(
+            system, system.enroll(takes), max(1, round(config.final.cohort_share * len(chosen)))
+        )
+
+    @property
+    def width(self) -> int:
+        return self.cohort[0].size
+
+    def scores(self, models: Array, tests: Array) -> list[Array]:
+        """Each trial's score, and the mean of each test's best scores among the cohort."""
+        rivals = np.sort(self.system.score(self.cohort, tests), 0)[-self.top :]
+        return [
+            self.system.score(models.reshape(-1, *self.cohort.shape[1:]), tests),
+            rivals.mean(0),
+        ]
+
+
+@dataclass(frozen=True)
+class Impression:
+    """What the audio alone suggests about each recording."""
+
+    emotions: Array  # (T, E), posteriors
+    attributes: Array  # (T, 3); NaN if training had no ratings
+    side: Array  # (T, F), the above and more, for calibration
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """Everything in `final` that is trained on speakers, and so is trained again for each fold."""
+
+    streams: list[Stream]
+    emotions: Array  # names; those of the whole training set, also in a fold
+    readout: Array  # (1 + R, E + 4): emotion, attributes, and how altered the channel is
+    rated: bool
+
+    @classmethod
+    def train(cls, sets: Sequence[TrainingSet], emotions: Array, config: Config) -> "Witnesses":
+        streams, data = [Stream.train(data, config) for data in sets], sets[0]
+        vectors = streams[0].system.project(data.vectors)
+        rated = bool((~np.isnan(data.attributes).any(1)).sum() >= MIN_RATED)
+        attributes = data.attributes if rated else np.zeros_like(data.attributes)
+        readout = [
+            ridge(vectors, targets, RIDGE) for targets in (attributes, 1.0 * data.altered[:, None])
+        ]
+        return cls(streams, emotions, np.hstack(readout), rated)
+
+    def listen(self, tests: Recordings) -> Impression:
+        system = self.streams[0].system
+        vectors = system.project(tests.ivectors)
+        likelihoods = system.plda.class_log_likelihoods(vectors)
+        # Dimensions are less independent than the model thinks; unscaled, it is far too sure.
+        tempered = likelihoods / 2
+        posteriors = np.exp(tempered - log_sum_exp(tempered)).T @ (
+            system.emotions[:, None] == self.emotions
+        )
+        read = with_one(vectors) @ self.readout
+        attributes = (
+            read[:, : len(ATTRIBUTES)].clip(1, 7) if self.rated else np.full((len(read), 3), np.nan)
+        )
+        side = np.column_stack([np.log(tests.seconds), posteriors, read, log_sum_exp(likelihoods)])
+        return Impression(posteriors, attributes, side)
+
+    def enroll(self, speakers: Sequence[Recordings]) -> Array:
+        """One row for each speaker: each stream's model, the mean embedding, and how much was heard."""
+        parts = [
+            stream.system.enroll([own.vectors[kind] for own in speakers]).reshape(len(speakers), -1)
+            for kind, stream in enumerate(self.streams)
+        ]
+        if len(self.streams) > 1:
+            parts.append(
+                unit_length(mean_vectors([unit_length(own.vectors[1]) for own in speakers]))
+            )
+        amounts = [[1 / len(own.seconds)] for own in speakers]
+        return np.hstack([*parts, amounts], dtype=np.float32)
+
+    def evidence(self, models: Array, tests: Recordings) -> Evidence:
+        *by_stream, rest = np.hsplit(models, np.cumsum([stream.width for stream in self.streams]))
+        scores = []
+        for stream, own, vectors in zip(self.streams, by_stream, tests.vectors, strict=True):
+            scores += stream.scores(own, vectors)
+        if tests.embeddings is not None:
+            scores.append(rest[:, :-1] @ unit_length(tests.embeddings).T)
+        return Evidence(scores, self.listen(tests).side, rest[:, -1:])

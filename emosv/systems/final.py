@@ -1,0 +1,146 @@
+"""The system to use: normalised, fused, calibrated, and with a reliability for each recording.
+
+Calibration and reliability are learned from trials among training speakers, each scored by back
+ends that were trained without those speakers.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from emosv.errors import CannotTrain
+from emosv.models.calibration import Calibration, Evidence, Labelled
+from emosv.models.regression import Standardiser, logistic, sigmoid, with_one
+from emosv.options import Config
+from emosv.systems.base import TrainingSet
+from emosv.systems.evidence import Recordings, Witnesses
+from emosv.systems.plda import AasrPlda
+from emosv.types import Array
+
+ENROLMENT_SIZES = (1, 3, 6)
+FOLD_PEOPLE, FOLD_TESTS = 40, 3000  # at most; more would only cost time
+IMPOSTORS = 10  # for each test, on average
+RELIABILITY_PENALTY = 1e-3
+
+
+def fold_count(data: TrainingSet, config: Config) -> int:
+    """Each fold needs two people, so that each has an impostor, and leaves two to train on."""
+    if (count := min(config.final.folds, len(np.unique(data.people)) // 2)) < 2:
+        raise CannotTrain("it needs four training speakers or more")
+    return count
+
+
+def _heard_by_all(sets: Sequence[TrainingSet]) -> tuple[TrainingSet, Recordings]:
+    """The rows at their own speed that have every kind of vector."""
+    data = sets[0][(sets[0].speeds == 1) & np.isin(sets[0].rows, sets[-1].rows)]
+    embeddings = sets[1][np.isin(sets[1].rows, data.rows)].vectors if len(sets) > 1 else None
+    return data, Recordings(data.vectors, data.seconds, embeddings)
+
+
+def _trials(
+    witnesses: Witnesses, sets: Sequence[TrainingSet], config: Config
+) -> Iterator[Labelled]:
+    """Enrol calmly on one half of the texts, test on the other half, and then the other way."""
+    (data, recordings), rng = _heard_by_all(sets), np.random.default_rng(config.seed)
+    people = rng.permutation(np.unique(data.people))[:FOLD_PEOPLE]
+    half = np.where(data.texts >= 0, data.texts, data.utterances) % 2
+    if len(np.unique(half)) == 1:  # everyone says one sentence
+        half = data.utterances % 2
+    for side in (0, 1):
+        usable = data.calm & ~data.altered & (half == side)
+        takes = [
+            rng.permutation(np.flatnonzero(usable & (data.people == person))) for person in people
+        ]
+        enrolments = [rows[:size] for rows in takes if len(rows) for size in ENROLMENT_SIZES]
+        tests = rng.permutation(np.flatnonzero((half != side) & np.isin(data.people, people)))[
+            :FOLD_TESTS
+        ]
+        if not enrolments or not len(tests):
+            continue
+        models = witnesses.enroll([recordings[rows] for rows in enrolments])
+        is_target = data.people[[rows[0] for rows in enrolments]][:, None] == data.people[tests]
+        drawn = is_target | (rng.random(is_target.shape) < IMPOSTORS / len(enrolments))
+        altered = data.altered[tests]
+        share = config.final.mismatch_share
+        weights = np.where(
+            altered, share / max(altered.mean(), 1e-9), (1 - share) / max(1 - altered.mean(), 1e-9)
+        )
+        yield Labelled(witnesses.evidence(models, recordings[tests]), is_target, drawn * weights)
+
+
+def held_out_trials(sets: Sequence[TrainingSet], config: Config, fold: int) -> list[Labelled]:
+    people = np.unique(sets[0].people)[fold :: fold_count(sets[0], config)]
+    inside = [np.isin(data.people, people) for data in sets]
+    others = [data[~rows] for data, rows in zip(sets, inside, strict=True)]
+    witnesses = Witnesses.train(others, np.array(AasrPlda.classes(sets[0])[0]), config)
+    return list(
+        _trials(witnesses, [data[rows] for data, rows in zip(sets, inside, strict=True)], config)
+    )
+
+
+def _clues(evidence: Evidence) -> Array:
+    """All that depends on the test alone: its side information and its cohort statistics."""
+    return np.column_stack([evidence.test_side, *(s for s in evidence.scores if s.ndim == 1)])
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """The chance of a right answer that a recording can expect, over target and impostor trials."""
+
+    standardise: Standardiser
+    weights: Array
+
+    @classmethod
+    def fit(cls, blocks: Sequence[Labelled], calibration: Calibration) -> "Reliability":
+        clues, chances = [], []
+        for block in blocks:
+            kinds = block.is_target, ~block.is_target
+            right = sigmoid(np.where(block.is_target, 1, -1) * calibration(block.evidence))
+            both = kinds[0].any(0) & kinds[1].any(0)
+            chances.append(sum(right[:, both].mean(0, where=kind[:, both]) for kind in kinds) / 2)
+            clues.append(_clues(block.evidence)[both])
+        standardise = Standardiser.fit(rows := np.vstack(clues))
+        design, even = with_one(standardise(rows)), np.full(len(rows), 1 / len(rows))
+        penalties = np.append(1e-6, np.full(rows.shape[1], RELIABILITY_PENALTY))
+        return cls(standardise, logistic(design, np.concatenate(chances), even, penalties))
+
+    def __call__(self, evidence: Evidence) -> Array:
+        return sigmoid(with_one(self.standardise(_clues(evidence))) @ self.weights)
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    llrs: Array  # (S, T)
+    reliability: Array  # (T,)
+    emotions: Array  # (T,), names
+    attributes: Array  # (T, 3)
+
+
+@dataclass(frozen=True)
+class Final:
+    witnesses: Witnesses
+    calibration: Calibration
+    reliability: Reliability
+
+    @classmethod
+    def train(
+        cls, sets: Sequence[TrainingSet], held_out: Sequence[Labelled], config: Config
+    ) -> "Final":
+        """`sets` holds the i-vectors, then any embeddings; `held_out` is every fold's trials."""
+        if not any((block.is_target.any(0) & ~block.is_target.all(0)).any() for block in held_out):
+            raise CannotTrain("it needs training speakers with a calm utterance and another one")
+        people = len(np.unique(sets[0].people))
+        calibration = Calibration.fit(held_out, config.final.side_penalty / people)
+        witnesses = Witnesses.train(sets, np.array(AasrPlda.classes(sets[0])[0]), config)
+        return cls(witnesses, calibration, Reliability.fit(held_out, calibration))
+
+    def enroll(self, speakers: Sequence[Recordings]) -> Array:
+        return self.witnesses.enroll(speakers)
+
+    def judge(self, models: Array, tests: Recordings) -> Verdicts:
+        evidence, impression = self.witnesses.evidence(models, tests), self.witnesses.listen(tests)
+        emotions = self.witnesses.emotions[impression.emotions.argmax(1)]
+        return Verdicts(
+            self.calibration(evidence), self.reliability(evidence), emotions, impression.attributes
+        )
