@@ -1,0 +1,14 @@
+# The work of Kaldi's i-vector recipe at Chen and Yang's sizes, for benchmarks/kaldi.py.
+systems: [plda]
+features:
+  frame_ms: 32
+  shift_ms: 16
+  fft_size: 512
+  filters: 26
+  mel_corner_hz: 700
+  cepstra: 13
+  speech_margin_ms: 1000
+  normalise_level: false
+augment: {speeds: [], room: 0, denoise: 0, pitch: 0}
+ubm: {components: 512, residual: diagonal}
+extractor: {iterations: 5, max_utterances: null}

@@ -1,0 +1,17 @@
+# Chen and Yang, section 5.1. docs/papers.md says what the paper leaves open, and our choices.
+systems: [gmm_ubm, cosine, lda_wccn, eap, src, plda, aasr]
+features:
+  frame_ms: 32
+  shift_ms: 16
+  fft_size: 512
+  filters: 26
+  mel_corner_hz: 700
+  cepstra: 13
+  speech_margin_ms: 1000
+  normalise_level: false
+augment: {speeds: [], room: 0, denoise: 0, pitch: 0}
+ubm: {components: 512, residual: diagonal}
+extractor: {iterations: 5, max_utterances: null}
+corpora:
+  masc:
+    ubm: {speech: neutral}  # as published; other corpora have too little neutral speech

@@ -1,0 +1,96 @@
+# Every setting, with its default. The other configs hold only their differences from this file.
+# `--set ubm.components=32` overrides one. docs/configuration.md says how they were chosen.
+
+seed: 0  # of augmentation, EM's starts, and enrolment under Parthasarathy et al.'s protocol
+systems: [gmm_ubm, cosine, lda_wccn, eap, src, plda, aasr, mixture_plda, aasr_plda, final]  # to score
+train_data: null  # a data folder to train on, in place of the corpus's own training part
+embeddings: null  # an ark or scp of vectors from another program, keyed by utterance
+encoder: null  # an ONNX speaker model: a file, or OWNER/NAME[/FILE] on the Hugging Face hub
+
+protocol:
+  name: disjoint  # or parthasarathy, which trains on the tested speakers and uses the keys below
+  speaker_seconds: 300  # speakers with no more speech than this are left out
+  enrolment_seconds: 150  # of each speaker's speech; the rest is test
+  segment_seconds: 0  # split and merge utterances to this length; 0 leaves them whole
+  rerun_seconds: 0  # also run on segments of this length, for Fig. 5; 0 does not
+
+features:
+  sample_rate: 16000  # all audio is resampled to this
+  frame_ms: 40  # long enough to resolve the harmonics of a low voice
+  shift_ms: 20  # between frames
+  fft_size: 1024  # at least the frame's samples
+  filters: 100  # triangular, on the mel scale
+  mel_corner_hz: 1400  # the scale is linear below and logarithmic above; the usual mel has 700
+  low_hz: 20  # where the filters start
+  high_hz: 7600  # where they end
+  cepstra: 90  # the first is the log energy
+  deltas: 1  # 0, 1 or 2 orders
+  delta_cepstra: 20  # how many of the cepstra get deltas
+  speech_range_db: 60  # frames further than this below the loud ones are dropped
+  speech_margin_ms: 200  # frames this close to speech are kept with it
+  min_speech_s: 0.2  # a recording with less is skipped or refused
+  normalise_level: true  # take energy relative to the loud frames, so that gain has no effect
+  normalise_mean: false  # subtract each utterance's mean
+
+augment:
+  speeds: [0.84, 0.92, 1.08, 1.16]  # a training speaker at each speed is a new speaker
+  room: 1  # copies at each speed through a random room, noise, microphone and gain
+  denoise: 1  # copies at each speed with the background turned down
+  pitch: 0.4  # copies at each speed with the pitch alone moved; a fraction is a chance
+  max_copies: 60000  # a larger corpus gets a random share of its copies
+
+ubm:
+  components: 8  # Gaussians; clips of a few seconds cannot fill many
+  iterations: 8  # of EM at full size
+  max_frames: 500000  # random utterances that hold about this many
+  speech: all  # or neutral
+  residual: full  # the covariances that whiten the statistics: full or diagonal
+
+extractor:
+  rank: 300  # of the T-matrix: the length of an i-vector
+  iterations: 1  # of EM, after the start by SVD
+  max_utterances: 20000  # a random sample trains the T-matrix; null takes all
+
+backend:
+  lda_dimensions: 200  # at most; never more than the training speakers less one
+  eap_dimensions: 10  # emotion directions that `eap` removes
+  between_shrinkage: 0.2  # of PLDA's between-speaker covariance, toward a multiple of the identity
+  within_shrinkage: 0.05  # the same for within speakers; raised when data is scarce
+  emotion_pooling: 0.6  # share of each emotion's covariance that is common to all
+  enrolment_count: 3  # an enrolment mean counts as this many independent recordings
+
+gmm_ubm:
+  relevance: 16  # of MAP adaptation
+  top: 5  # Gaussians scored for each frame
+
+src:
+  background: 100  # training speakers in the dictionary, at most
+  penalty: 0.1  # of the lasso, on vectors of unit length
+
+aasr:
+  dictionary: learned  # or exemplar, which takes the aligned pairs themselves as atoms
+  atoms: 512  # for each emotion, at most
+  penalty: 0.1  # γ of Eq. 7, for i-vectors of unit length
+  iterations: 30  # of dictionary learning
+  error_bound: 0.1  # ε of Eq. 5, as a share of the vector's squared length
+
+aasr_plda:
+  atoms: 1000  # training speakers in the dictionary, at most
+  penalty: 0.06  # of the lasso, on vectors of unit length
+  weight: 0.4  # how far a predicted shift is trusted
+  centring: 0.5
+
+final:
+  folds: 4  # of training speakers, for out-of-fold calibration trials
+  cohort: 300  # training speakers that each test is also scored against, at most
+  cohort_share: 0.03  # of those, the best-scoring share whose mean normalises the test
+  mismatch_share: 0.3  # of the calibration weight that goes to tests through other channels
+  side_penalty: 0.1  # on the weights of side information; divided by the number of speakers
+
+decision:  # for minDCF, and the threshold of the packed model
+  target_prior: 0.05  # that a claim is true
+  miss_cost: 1  # of rejecting a true claim
+  false_alarm_cost: 1  # of accepting a false one
+
+report:
+  bootstrap: 1000  # draws of the speakers behind each interval

@@ -1,0 +1,21 @@
+# Parthasarathy et al., sections 4 to 6. Training hears the tested speakers, as in the paper.
+systems: [plda]
+protocol: {name: parthasarathy, rerun_seconds: 5}
+features:
+  frame_ms: 25
+  shift_ms: 10
+  fft_size: 512
+  filters: 26
+  mel_corner_hz: 700
+  cepstra: 13
+  deltas: 2
+  speech_margin_ms: 100
+  normalise_level: false
+augment: {speeds: [], room: 0, denoise: 0, pitch: 0}
+ubm: {components: 256, residual: diagonal}
+extractor: {rank: 200, iterations: 5, max_utterances: null}
+corpora:
+  cremad:  # an actor has 173 to 261 s
+    protocol: {speaker_seconds: 150, enrolment_seconds: 50}
+  demo:
+    protocol: {speaker_seconds: 60, enrolment_seconds: 25}

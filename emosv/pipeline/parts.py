@@ -1,0 +1,67 @@
+"""Maps from one scp to another, for every part of an experiment at once."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from emosv.io.archives import Index, Record, read_scp, write_ark, write_scp
+from emosv.io.copies import AUGMENTED
+from emosv.io.data import PARTS
+from emosv.io.files import digest, signature
+from emosv.pipeline.jobs import Jobs, shards
+from emosv.types import Array
+
+FOLDERS = (*PARTS, AUGMENTED)
+TRAINING = ("train", AUGMENTED)
+
+Item = TypeVar("Item")
+Transform = Callable[[Sequence[Record]], Iterable[Array]]
+
+
+def read_indexes(folder: Path, name: str, parts: Iterable[str] = FOLDERS) -> dict[str, Index]:
+    return {part: read_scp(folder / part / f"{name}.scp") for part in parts}
+
+
+def fingerprint(records: Sequence[Record], *settings: object) -> str:
+    """Changes when the records, their arks or the settings do."""
+    return digest(records, [signature(ark) for ark in sorted({r.ark for r in records})], settings)
+
+
+def sample(items: Sequence[Item], count: int | None, seed: int) -> list[Item]:
+    """At most `count` of the items, at random, in their order."""
+    chosen = np.random.default_rng(seed).permutation(len(items))[:count]
+    return [items[index] for index in np.sort(chosen)]
+
+
+def _transform_shard(
+    transform: Transform, out: Path, name: str, job: int, shard: tuple[str, Index]
+) -> Index:
+    part, index = shard
+    arrays = zip(index, transform(list(index.values())), strict=True)
+    return write_ark(out / part / f"{name}.{job}.ark", arrays)
+
+
+def transform_archives(
+    jobs: Jobs,
+    transform: Transform,
+    indexes: Mapping[str, Index],
+    out: Path,
+    name: str,
+    shard_size: float,
+) -> None:
+    """Write out/<part>/<name>.scp, with one new array for each record of each part."""
+
+    def work() -> Iterator[tuple[str, Index]]:
+        for part, index in indexes.items():
+            for keys in shards(list(index), shard_size):
+                yield part, {key: index[key] for key in keys}
+
+    listed, results = list(work()), {part: Index() for part in indexes}
+    made = jobs.map(name, partial(_transform_shard, transform, out, name), listed)
+    for (part, _), index in zip(listed, made, strict=True):
+        results[part] |= index
+    for part, index in results.items():
+        write_scp(out / part / f"{name}.scp", index)

@@ -1,0 +1,30 @@
+"""A data folder's audio, utterance by utterance, with each recording opened once."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from emosv.errors import EmosvError
+from emosv.io.audio import Recording, open_audio
+from emosv.io.data import Utterance
+from emosv.io.tables import read_table
+
+
+def by_recording(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
+    """The utterances of each recording in order of time, so that it is decoded front to back."""
+    groups: dict[str, list[Utterance]] = {}
+    for utterance in utterances:
+        groups.setdefault(utterance.recording, []).append(utterance)
+    return [sorted(group, key=lambda utterance: utterance.span) for group in groups.values()]
+
+
+def opened(groups: Sequence[list[Utterance]], data: Path) -> Iterator[tuple[Utterance, Recording]]:
+    """Each utterance with its open recording. A fault is reported with its line of wav.scp."""
+    for group in groups:
+        try:
+            with open_audio(group[0].audio) as recording:
+                for utterance in group:
+                    recording.span(*utterance.span)
+                    yield utterance, recording
+        except EmosvError as error:
+            where = read_table(data / "wav.scp").where(group[0].recording)
+            raise EmosvError(f"{where}: '{group[0].recording}': {error}") from None

@@ -1,0 +1,156 @@
+"""A packed model in use: enrol, verify and identify, on the recipe's own front end and systems."""
+
+import math
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from emosv.errors import EmosvError, UnusableAudio
+from emosv.frontend import encoder
+from emosv.frontend.features import speech_features
+from emosv.io.audio import from_array, open_audio, resample
+from emosv.io.speakers import SpeakerFile, speaker_name
+from emosv.options import DecisionOptions
+from emosv.packed import unpack
+from emosv.systems.evidence import Recordings
+from emosv.types import Array
+
+PathLike = str | os.PathLike[str]
+Audio = PathLike | Array
+
+
+@dataclass(frozen=True)
+class Answer:
+    speaker: str | None
+    """Who was claimed, or who was identified. None: nobody who is enrolled."""
+    llr: float
+    """Natural log of how much likelier the audio is from the claimed, or closest, speaker."""
+    decision: Literal["accept", "reject"]
+    emotion: str
+    """Predicted from the audio; "unknown" if the model was trained without emotion labels."""
+    reliability: float
+    """The chance of a right answer that recordings like this one can expect, from 0 to 1."""
+    threshold: float
+    """The `llr` above which the decision is to accept."""
+
+
+class Recognizer:
+    """Speaker recognition with the model in a folder and the speakers in a file.
+
+        recognizer = Recognizer("exp/cremad/default/model", "team.speakers")
+        recognizer.enroll("ada", "calm1.wav", "calm2.wav")
+        recognizer.verify("ada", "angry.wav").decision
+
+    Audio is a path, or an array of shape (samples,) or (samples, channels) with its `sample_rate`.
+    The prior and costs default to the model's. Bad input raises `EmosvError`; audio with too
+    little speech raises its subclass `UnusableAudio`.
+    """
+
+    def __init__(
+        self,
+        model: PathLike,
+        speakers: PathLike,
+        *,
+        target_prior: float | None = None,
+        miss_cost: float | None = None,
+        false_alarm_cost: float | None = None,
+    ) -> None:
+        packed = unpack(Path(model))
+        self._features, self._parameters = packed.manifest.features, packed.parameters
+        self._encoder = encoder.Encoder(packed.encoder, threads=0) if packed.encoder else None
+        self._file = SpeakerFile(Path(speakers), packed.manifest.identity)
+        given = {
+            "target_prior": target_prior,
+            "miss_cost": miss_cost,
+            "false_alarm_cost": false_alarm_cost,
+        }
+        values = msgspec.structs.asdict(packed.manifest.decision)
+        values |= {name: float(value) for name, value in given.items() if value is not None}
+        try:
+            self.decision = msgspec.convert(values, DecisionOptions)
+        except msgspec.ValidationError as cause:
+            raise EmosvError(str(cause).replace("`$.", "`")) from None
+
+    def _hear(self, audio: Audio, sample_rate: float | None) -> Array:
+        """One recording as a row: its seconds of speech, its i-vector, and any embedding."""
+        rate = self._features.sample_rate
+        if isinstance(audio, str | os.PathLike):
+            with open_audio(Path(audio)) as recording:
+                signal, name = recording.read(rate), recording.name
+        else:
+            signal, name = from_array(audio, sample_rate, rate), "the audio"
+        try:
+            frames, seconds = speech_features(signal, self._features)
+        except UnusableAudio as cause:
+            raise UnusableAudio(f"{name} is refused: {cause}") from None
+        ivector = self._parameters.extractor.extract(self._parameters.background.stats([frames]))[0]
+        embedding = self._encoder(resample(signal, rate, encoder.RATE)) if self._encoder else []
+        return np.concatenate([[seconds], ivector, embedding], dtype=np.float32)
+
+    def _recordings(self, rows: Array) -> Recordings:
+        seconds, ivectors, embeddings = np.hsplit(rows, [1, 1 + self._parameters.extractor.rank])
+        return Recordings(ivectors, seconds[:, 0], embeddings if self._encoder else None)
+
+    def _best(self, names: list[str], models: Array, row: Array, threshold: float) -> Answer:
+        verdicts = self._parameters.final.judge(models, self._recordings(row[None]))
+        best = int(verdicts.llrs.argmax())
+        llr, emotion, reliability = (
+            verdicts.llrs[best, 0],
+            verdicts.emotions[0],
+            verdicts.reliability[0],
+        )
+        decision: Literal["accept", "reject"] = "accept" if llr > threshold else "reject"
+        return Answer(
+            names[best], float(llr), decision, str(emotion), float(reliability), threshold
+        )
+
+    def enroll(
+        self, name: str, *audio: Audio | list[Audio], sample_rate: float | None = None
+    ) -> int:
+        """Add calm recordings to a speaker, new or known, and return how many they now have.
+
+        If any recording is refused, none is added.
+        """
+        clips = [clip for item in audio for clip in (item if isinstance(item, list) else [item])]
+        if not clips:
+            raise EmosvError("enrolment needs at least one recording")
+        name, rows = speaker_name(name), np.stack([self._hear(clip, sample_rate) for clip in clips])
+        return self._file.add(
+            name, rows, lambda own: self._parameters.final.enroll([self._recordings(own)])
+        )
+
+    def verify(self, name: str, audio: Audio, sample_rate: float | None = None) -> Answer:
+        """Is this the named speaker?"""
+        model = self._file.model(name := speaker_name(name))
+        return self._best(
+            [name], model[None], self._hear(audio, sample_rate), self.decision.threshold
+        )
+
+    def identify(self, audio: Audio, sample_rate: float | None = None) -> Answer:
+        """Who is this, if anyone enrolled?
+
+        Each speaker has the prior of a claim, until together they would be likelier than a
+        stranger. From there the threshold rises with the log of their number.
+        """
+        (names, models), costs = self._file.models(), self.decision
+        threshold = max(
+            costs.threshold, math.log(len(names) * costs.false_alarm_cost / costs.miss_cost)
+        )
+        answer = self._best(names, models, self._hear(audio, sample_rate), threshold)
+        return answer if answer.decision == "accept" else replace(answer, speaker=None)
+
+    def speakers(self) -> dict[str, int]:
+        """Each enrolled name, and its number of recordings."""
+        return self._file.counts() if self._file.path.exists() else {}
+
+    def remove(self, name: str) -> None:
+        """Forget a speaker and their recordings."""
+        self._file.remove(speaker_name(name))
+
+    def close(self) -> None:
+        """Let go of the speakers file. Any later call opens it again."""
+        self._file.close()

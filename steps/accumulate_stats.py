@@ -1,0 +1,35 @@
+#!/usr/bin/env python3
+"""Stage 4: Baum-Welch statistics of every utterance, as stats.scp in a folder for each part.
+
+Each is a matrix with a row per Gaussian: its count, then its first-order sum, centred and whitened.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from emosv.io.archives import Record, load
+from emosv.io.arrays import load_model
+from emosv.models.background import Background
+from emosv.pipeline.parts import read_indexes, transform_archives
+from emosv.pipeline.step import Step, run_step
+from emosv.types import Array
+
+SHARD_UTTERANCES = 1000
+BATCH = 32
+
+
+def statistics(ubm: Path, records: Sequence[Record]) -> Iterator[Array]:
+    background, utterances = load_model(ubm, Background), load(records)
+    for _ in range(0, len(records), BATCH):
+        yield from background.stats(itertools.islice(utterances, BATCH))
+
+
+def main(step: Step, feats_dir: Path, ubm_dir: Path, extractor_dir: Path) -> None:
+    transform, indexes = partial(statistics, ubm_dir / "ubm.npz"), read_indexes(feats_dir, "feats")
+    transform_archives(step.jobs, transform, indexes, extractor_dir, "stats", SHARD_UTTERANCES)
+
+
+if __name__ == "__main__":
+    run_step(main)

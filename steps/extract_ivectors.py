@@ -1,0 +1,35 @@
+#!/usr/bin/env python3
+"""Stage 5: an i-vector for every utterance, as ivector.scp in a folder for each part."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from emosv.io.archives import Record, load_batches
+from emosv.io.arrays import load_model
+from emosv.models.ivector import Extractor
+from emosv.pipeline.parts import read_indexes, transform_archives
+from emosv.pipeline.resources import EXTRACTOR_BATCH, extractor_bytes
+from emosv.pipeline.step import Step, run_step
+from emosv.types import Array
+
+SHARD_UTTERANCES = 2000
+
+
+def extract(model: Path, records: Sequence[Record]) -> Iterator[Array]:
+    extractor = load_model(model, Extractor)
+    for stats in load_batches(records, EXTRACTOR_BATCH):
+        yield from extractor.extract(stats)
+
+
+def main(step: Step, extractor_dir: Path, ivectors_dir: Path) -> None:
+    step.jobs.job_bytes = extractor_bytes(step.config)
+    transform, indexes = (
+        partial(extract, extractor_dir / "extractor.npz"),
+        read_indexes(extractor_dir, "stats"),
+    )
+    transform_archives(step.jobs, transform, indexes, ivectors_dir, "ivector", SHARD_UTTERANCES)
+
+
+if __name__ == "__main__":
+    run_step(main)

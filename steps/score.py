@@ -1,0 +1,83 @@
+#!/usr/bin/env python3
+"""Stage 8: every trial by every system, as <system>/scores. A skipped recording is rejected.
+
+Beside its scores `final` leaves what it makes of each test: utt2reliability, utt2emo and utt2avd.
+"""
+
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from emosv.errors import EmosvError
+from emosv.io.data import by_speaker, read_data
+from emosv.io.files import write_lines
+from emosv.io.tables import write_table
+from emosv.io.trials import REJECTED, read_trials, write_scores
+from emosv.pipeline.jobs import shards
+from emosv.pipeline.scoring import Inputs, Notes, Scorer, load_scorer, trained_systems
+from emosv.pipeline.step import Step, run_step
+from emosv.types import Array
+
+SHARD_TESTS = 4000
+SHARD_CELLS = 2_000_000  # speakers x tests
+SHARD_SECONDS = 1500  # of speech, for gmm_ubm, which loads the frames
+
+Shard = tuple[Inputs, Array, Array]  # the tests, and each trial's model and test
+
+
+def score_shard(scorer: Scorer, models: Array, _job: int, shard: Shard) -> tuple[Array, Notes]:
+    tests, model, test = shard
+    needed, row = np.unique(model, return_inverse=True)
+    matrix, notes = scorer.score(models[needed], tests)
+    return matrix[row, test], notes
+
+
+def main(step: Step, exp_dir: Path, scores_dir: Path) -> None:
+    config, enrolment = step.config, read_data(exp_dir / "data/enroll")
+    trials = read_trials(exp_dir / "data/trials", enrolment, read_data(exp_dir / "data/test"))
+    enroll, tests = (Inputs.of_part(config, exp_dir, part) for part in ("enroll", "test"))
+    heard = by_speaker(utterance for utterance in enrolment if utterance.id in enroll.seconds)
+    speakers = [enroll.select([utterance.id for utterance in own]) for own in heard.values()]
+
+    # The trials that can be scored, in order of test.
+    has_model = np.array([speaker in heard for speaker in trials.speakers])
+    has_test = np.array([test.id in tests.seconds for test in trials.tests])
+    rows = np.flatnonzero(has_model[trials.speaker] & has_test[trials.test])
+    rows = rows[np.argsort(trials.test[rows], kind="stable")]
+    model = (np.cumsum(has_model) - 1)[trials.speaker[rows]]
+    tested, first, test = np.unique(trials.test[rows], return_index=True, return_inverse=True)
+    keys, bounds = [trials.tests[index].id for index in tested], np.append(first, len(rows))
+    if not (systems := trained_systems(config, exp_dir)) or not keys:
+        raise EmosvError(
+            "nothing is left to score: every system was left out, or every trial skipped"
+        )
+
+    def shard(run: range) -> Shard:
+        own = slice(bounds[run.start], bounds[run.stop])
+        return tests.select(keys[run.start : run.stop]), model[own], test[own] - run.start
+
+    for kind, name in systems:
+        scorer, size = (
+            load_scorer(config, exp_dir, kind, name),
+            min(SHARD_TESTS, SHARD_CELLS / len(heard)),
+        )
+        if name == "gmm_ubm":
+            size = min(size, SHARD_SECONDS * len(tests.keys) / sum(tests.seconds.values()))
+        work = [shard(range(run[0], run[-1] + 1)) for run in shards(range(len(keys)), max(1, size))]
+        results = list(
+            step.jobs.map(kind + name, partial(score_shard, scorer, scorer.enroll(speakers)), work)
+        )
+        scores, tables = np.full(len(trials.test), REJECTED, np.float32), defaultdict(list)
+        scores[rows] = np.concatenate([values for values, _ in results])
+        write_scores(scores_dir / f"{kind}{name}/scores", trials, scores)
+        for table, values in (item for _, notes in results for item in notes.items()):
+            tables[table] += values
+        for table, values in tables.items():
+            write_table(scores_dir / name / table, dict(zip(keys, values, strict=True)))
+    write_lines(scores_dir / "systems", (kind + name for kind, name in systems))
+
+
+if __name__ == "__main__":
+    run_step(main)
