@@ -4,6 +4,8 @@
 
 EMOSV_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]:-$0}")" && pwd)
 export PYTHONUTF8=1
+# Have glibc reuse freed arrays. Fresh pages for each one cost the front end a third of its time.
+export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=134217728
 
 emosv_find_python() {
   local name

@@ -10,5 +10,5 @@ features:
   speech_margin_ms: 1000
   normalise_level: false
 augment: {speeds: [], room: 0, denoise: 0, pitch: 0}
-ubm: {components: 512, residual: diagonal}
+ubm: {components: 512, iterations: 4, residual: diagonal}
 extractor: {iterations: 5, max_utterances: null}

@@ -27,7 +27,7 @@ from emosv.pipeline.resources import EXTRACTOR_BATCH, extractor_bytes
 from emosv.pipeline.step import Step, log, run_step
 from emosv.types import Array
 
-SVD_PASSES = 3
+SVD_PASSES = 2
 M_STEP_CELLS = 2**23  # of the summed second moments, in one job
 
 
@@ -81,12 +81,13 @@ def main(step: Step, stats_dir: Path, extractor_dir: Path) -> None:
         log.info("iteration %d: %.4f an utterance", iteration, objective / len(records))
         solve = partial(maximise, scratch, len(work), prior / len(records))
         runs = shards(range(components), max(1, M_STEP_CELLS / len(prior)))
-        return Extractor(np.concatenate(list(step.jobs.map("maximise", solve, runs))))
+        loadings = np.concatenate(list(step.jobs.map("maximise", solve, runs)))
+        shutil.rmtree(scratch)  # replacing these files instead would force them out to the disk
+        return Extractor(loadings)
 
     key = fingerprint(records, options, seed)
     extractor = iterate(extractor_dir, key, Extractor, start, improve, options.iterations)
     save_model(extractor_dir / "extractor.npz", extractor)
-    shutil.rmtree(scratch, ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Audio files and Kaldi's piped commands, as mono float32 at one rate."""
 
+import os
 import re
 import struct
 import subprocess
@@ -61,9 +62,12 @@ def _is_truncated(sound: soundfile.SoundFile, head: bytes) -> bool:
     return sound.format == "OGG" and ("end-of-stream" in sound.extra_info or sound.frames > 2**62)
 
 
-def to_mono(samples: Array) -> Array:
-    """(samples, channels) to (samples,)."""
-    return samples[:, 0] if samples.shape[1] == 1 else samples.mean(1)
+def _to_mono(samples: Array) -> Array:
+    """(samples, channels) of any number type to (samples,), with full scale at 1."""
+    mono = samples[:, 0].astype(np.float32) if samples.shape[1] == 1 else samples.mean(1, np.float32)
+    if samples.dtype.kind != "f":
+        mono *= 2.0 ** (1 - 8 * samples.itemsize)
+    return mono - 1 if samples.dtype.kind == "u" else mono
 
 
 def resample(signal: Array, rate: float, target_rate: int) -> Array:
@@ -94,10 +98,7 @@ def from_array(samples: Array, rate: float | None, target_rate: int) -> Array:
             f"of shape {samples.shape}"
         )
     _require_within_limit("the audio", len(samples) / rate)
-    signal = to_mono(columns.astype(np.float32))
-    if samples.dtype.kind != "f":  # to the range of -1 to 1, as soundfile reads files
-        signal = signal / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
-    return resample(signal, rate, target_rate)
+    return resample(_to_mono(columns), rate, target_rate)
 
 
 class Recording:
@@ -132,11 +133,13 @@ class Recording:
             return np.zeros(0, np.float32)
         if self._sound.seekable() and self._sound.tell() != first:
             self._sound.seek(first)
+        # numpy converts 16-bit samples several times as fast as libsndfile does.
+        kind = "int16" if self._sound.subtype == "PCM_16" else "float32"
         stream = None if self.rate == rate else soxr.ResampleStream(self.rate, rate, 1)
         signal, filled = np.empty((last - first) * rate // self.rate + 2, np.float32), 0
         for position in range(first, last, BLOCK_SAMPLES):
             wanted = min(BLOCK_SAMPLES, last - position)
-            block = to_mono(self._sound.read(wanted, "float32", always_2d=True))
+            block = _to_mono(self._sound.read(wanted, kind, always_2d=True))
             if len(block) < wanted and self._sound.format != "MP3":  # whose length is a guess
                 raise _truncated(self.name)
             if stream:
@@ -167,7 +170,7 @@ def open_audio(source: str | Path) -> Iterator[Recording]:
         head = file.read(_HEAD_BYTES)
         file.seek(0)
         try:
-            sound = stack.enter_context(soundfile.SoundFile(file))
+            sound = stack.enter_context(soundfile.SoundFile(os.dup(file.fileno())))
         except soundfile.LibsndfileError as cause:
             raise EmosvError(f"{source}: {_diagnose(head, cause.error_string)}") from None
         if _is_truncated(sound, head):

@@ -62,19 +62,23 @@ def _segment(segments: Table, key: str, recordings: Table) -> Segment:
     return Segment(composed(recording), start, end)
 
 
-def _locate(recordings: Table, key: str) -> str:
+def locate(recordings: Table, key: str) -> str | None:
     """A command as it is. A path made absolute, from here as in Kaldi or from the data folder."""
     audio = recordings[key]
     if audio.endswith("|"):
         return audio
     audio = os.path.expanduser(audio.strip('"'))
-    for base in (Path.cwd(), *recordings.path.absolute().parents):
-        if os.path.isfile(path := os.path.join(base, audio)):
-            return path
-    raise EmosvError(
-        f"{recordings.where(key)}: '{key}' names '{audio}', and there is no such file. "
-        "Correct the path, or drop such lines with utils/fix_data.py"
-    )
+    bases = [""] if os.path.isabs(audio) else [Path.cwd(), *recordings.path.absolute().parents]
+    return next(filter(os.path.isfile, (os.path.join(base, audio) for base in bases)), None)
+
+
+def _located(recordings: Table, key: str) -> str:
+    if not (audio := locate(recordings, key)):
+        raise EmosvError(
+            f"{recordings.where(key)}: '{key}' names '{recordings[key]}', and there is no such "
+            "file. Correct the path, or drop such lines with utils/fix_data.py"
+        )
+    return audio
 
 
 def read_data(folder: Path, check_audio: bool = False) -> list[Utterance]:
@@ -89,7 +93,7 @@ def read_data(folder: Path, check_audio: bool = False) -> list[Utterance]:
         speakers.require_keys_in(table)
     if not speakers:
         raise EmosvError(f"{speakers.path} lists no utterance")
-    audio = {key: _locate(recordings, key) for key in recordings} if check_audio else recordings
+    audio = {key: _located(recordings, key) for key in recordings} if check_audio else recordings
 
     utterances = []
     for key in sorted(speakers):
@@ -128,13 +132,17 @@ def _require_distinct_ids(utterances: Sequence[Utterance]) -> None:
             raise EmosvError(f"recording '{utterance.recording}' is {other} and {utterance.audio}")
 
 
+def write_speaker_lists(folder: Path, utterances: Sequence[Utterance]) -> None:
+    spoken = {speaker: sorted(u.id for u in own) for speaker, own in by_speaker(utterances).items()}
+    write_table(folder / "spk2utt", {speaker: " ".join(ids) for speaker, ids in spoken.items()})
+
+
 def write_data(folder: Path, utterances: Sequence[Utterance]) -> None:
     """Write each table that has something to say, and remove those that no longer do."""
     _require_distinct_ids(utterances)
     write_table(folder / "wav.scp", {u.recording: u.audio for u in utterances})
     write_table(folder / "utt2spk", {u.id: u.speaker for u in utterances})
-    spoken = {speaker: sorted(u.id for u in own) for speaker, own in by_speaker(utterances).items()}
-    write_table(folder / "spk2utt", {speaker: " ".join(ids) for speaker, ids in spoken.items()})
+    write_speaker_lists(folder, utterances)
 
     def span(u: Utterance) -> str:
         return f"{u.recording} {u.span[0]} {u.span[1]}"
@@ -149,3 +157,12 @@ def write_data(folder: Path, utterances: Sequence[Utterance]) -> None:
             write_table(folder / name, {u.id: value(u) for u in utterances})
         else:
             (folder / name).unlink(missing_ok=True)
+
+
+def write_new_data(folder: Path, utterances: Sequence[Utterance]) -> None:
+    """For a folder that the user names, whose tables may be their only copy."""
+    if any((folder / name).exists() for name in ("wav.scp", *UTTERANCE_TABLES)):
+        raise EmosvError(f"{folder} already holds data; name a new folder")
+    if not utterances:
+        raise EmosvError("no utterance is left")
+    write_data(folder, utterances)

@@ -65,11 +65,12 @@ class Gmm:
     def _alignments(self, frames: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
         """Per block: the expansion, posteriors (C, T) not yet divided by their sums, those sums,
         and each frame's log-likelihood."""
+        ones = np.ones(len(self.weights), np.float32)
         for expanded, joint in self.blocks(frames):
             best = joint.max(0)
             joint -= best
-            np.exp(np.maximum(joint, LOG_FLOOR, out=joint), out=joint)
-            total = joint.sum(0)
+            np.exp(joint.clip(LOG_FLOOR, 0, out=joint), out=joint)
+            total = ones @ joint
             yield expanded, joint, total, best + np.log(total)
 
     def accumulate(self, frames: Array, order: int = 2) -> GmmStats:

@@ -6,7 +6,6 @@ the codes, so it reaches the solution that feature-sign search finds one signal 
 """
 
 import numpy as np
-from scipy import linalg
 
 from emosv.models.vectors import unit_length
 from emosv.types import Array
@@ -24,6 +23,8 @@ def objective(signals: Array, atoms: Array, codes: Array, penalty: float) -> flo
 
 
 def _inverse(matrix: Array) -> Array:
+    from scipy import linalg  # slow to import, and `plda` alone never comes here
+
     return linalg.inv(matrix, assume_a="pos", check_finite=False)
 
 
@@ -105,7 +106,7 @@ def fit_atoms(signals: Array, codes: Array, multipliers: Array, newton_steps: in
             hessian = (inverse * (atoms @ atoms.T))[np.ix_(free, free)]
             # The step is for 1 / length, which is nearly linear in the multipliers.
             excess = (lengths**2 * (lengths - 1))[free]
-            multipliers[free] += linalg.solve(hessian, excess, assume_a="pos")
+            multipliers[free] += np.linalg.solve(hessian, excess)
     return atoms / np.maximum(lengths, 1)[:, None]
 
 

@@ -34,6 +34,7 @@ STATUS_COMMANDS = {
     "sge": ["qstat", "-j"],
     "pbs": ["qstat", "-s"],
 }
+PASSED_ON = ("PATH", "PYTHONPATH", "PYTHONUTF8", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_")
 PATIENCE_S = 15
 # Dask always binds an HTTP port. It gets no pages, and only the loopback address.
 NO_HTTP = "127.0.0.1:0"
@@ -115,8 +116,7 @@ def make_cluster(command: Command, site: Site, log_dir: Path, keys: Path) -> Any
         job_script_prologue=[
             f"exec >{shlex.quote(str(log_dir))}/worker.$HOSTNAME.$$.log 2>&1",
             f"cd {shlex.quote(os.getcwd())}",
-            f"export PATH={shlex.quote(os.environ['PATH'])} PYTHONUTF8=1",
-            f"export PYTHONPATH={shlex.quote(os.environ.get('PYTHONPATH', ''))}",
+            *(f"export {k}={shlex.quote(os.environ[k])}" for k in PASSED_ON if k in os.environ),
             f"export OMP_NUM_THREADS={threads} OPENBLAS_NUM_THREADS={threads}",
             "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",
         ],

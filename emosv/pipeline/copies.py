@@ -3,42 +3,49 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 
 from emosv.errors import UnusableAudio
 from emosv.frontend import augment
 from emosv.frontend.features import Speech, speech_features
 from emosv.io.copies import PLAIN, Copy
-from emosv.options import Config
+from emosv.options import AugmentOptions, Config
 from emosv.types import Array
 
 MAX_SECONDS = 10  # a longer utterance's copies are of a random stretch of it
 
 
-def plan_copies(utterance: str, config: Config, utterances: int) -> list[Copy]:
-    """Every change at every speed or, for a large corpus, a random share of them."""
-    options, original = config.augment, Copy(utterance, 1, PLAIN)
+@cache
+def _chances(options: AugmentOptions, utterances: int) -> dict[tuple[float, str, int], float]:
+    """Of every change at every speed. A large corpus gets a share of them."""
     amounts = {PLAIN: 1, "room": options.room, "denoise": options.denoise, "pitch": options.pitch}
     chances = {
-        Copy(utterance, speed, change, done + 1): min(1, amount - done)
+        (speed, change, done + 1): min(1, amount - done)
         for speed in sorted({1.0, *options.speeds})
         for change, amount in amounts.items()
         for done in range(math.ceil(amount))
     }
-    del chances[original]
+    del chances[1, PLAIN, 1]  # the original
     share = min(1, options.max_copies / max(1, sum(chances.values()) * utterances))
-    draws = original.rng(config.seed).random(len(chances))
-    return [copy for copy, draw in zip(chances, draws, strict=True) if draw < share * chances[copy]]
+    return {kind: share * chance for kind, chance in chances.items()}
+
+
+def plan_copies(utterance: str, config: Config, utterances: int) -> list[Copy]:
+    if not (chances := _chances(config.augment, utterances)):
+        return []
+    draws = Copy(utterance, 1, PLAIN).rng(config.seed).random(len(chances))
+    drawn = zip(chances.items(), draws, strict=True)
+    return [Copy(utterance, *kind) for (kind, chance), draw in drawn if draw < chance]
 
 
 def excerpt(signal: Array, utterance: str, config: Config) -> Array:
     """The stretch of an utterance that its copies are made from."""
-    length, rng = (
-        MAX_SECONDS * config.features.sample_rate,
-        Copy(utterance, 1, PLAIN).rng(config.seed),
-    )
-    return signal[rng.integers(max(0, len(signal) - length) + 1) :][:length]
+    length = MAX_SECONDS * config.features.sample_rate
+    if len(signal) <= length:
+        return signal
+    start = Copy(utterance, 1, "excerpt").rng(config.seed).integers(len(signal) - length)
+    return signal[start : start + length]
 
 
 def through_room(copy: Copy, signal: Array, config: Config) -> Array:

@@ -1,13 +1,15 @@
 """Maps over shards, on this machine or a cluster. The one module that calls joblib."""
 
 import math
+import multiprocessing
 import operator
 import os
 import socket
+import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial, reduce
 from pathlib import Path
@@ -15,12 +17,11 @@ from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from emosv.errors import EmosvError, missing_extra
 from emosv.pipeline.command import Command
 from emosv.pipeline.config import load_site
-from emosv.pipeline.lifetime import end_with_run
+from emosv.pipeline.lifetime import end_with_parent
 from emosv.pipeline.resources import jobs_that_fit
 
 Item = TypeVar("Item")
@@ -37,6 +38,38 @@ def shards(items: Sequence[Item], size: float) -> list[Sequence[Item]]:
 def add_up(results: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
     """The sums of the shards' tuples, taken as they arrive."""
     return reduce(lambda total, more: tuple(map(operator.add, total, more)), results)
+
+
+class _LocalBackend(joblib.ParallelBackendBase):
+    """Worker processes that are forked where that is safe, and so start with everything imported.
+
+    joblib's own start afresh, which costs each step most of a second.
+    """
+
+    supports_retrieve_callback = True
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        return n_jobs
+
+    def configure(self, n_jobs: int, parallel: joblib.Parallel, **_: Any) -> int:
+        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        self.parallel, self._pool = parallel, ProcessPoolExecutor(n_jobs, context, end_with_parent)
+        return n_jobs
+
+    def submit(self, func: Callable[[], Any], callback: Callable[[Any], None]) -> Future[Any]:
+        future = self._pool.submit(func)
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, out: Future[Any]) -> Any:
+        return out.result()
+
+    def abort_everything(self, ensure_ready: bool = True) -> None:
+        for worker in multiprocessing.active_children():
+            worker.kill()
+
+    def terminate(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
 
 
 def _local_jobs(threads: int) -> int:
@@ -76,8 +109,7 @@ class Jobs:
         count = min(count, command.max_jobs or count)
         if command.is_local:
             count = min(count, jobs_that_fit(self.job_bytes))
-            options = {"inner_max_num_threads": command.threads, "initializer": end_with_run}
-            enter(joblib.parallel_config("loky", max_nbytes=None, **options))
+            enter(joblib.parallel_config(_LocalBackend()))
         else:
             try:
                 from emosv.pipeline.cluster import connect
@@ -107,7 +139,11 @@ class Jobs:
         self._parallel = self._parallel or self._start()
         try:
             results = self._parallel(joblib.delayed(job)() for job in jobs)
-            yield from tqdm(results, name, len(jobs), leave=False, delay=2, disable=None)
+            if sys.stderr.isatty():
+                from tqdm import tqdm
+
+                results = tqdm(results, name, len(jobs), leave=False, delay=2)
+            yield from results
         except BrokenExecutor:
             raise EmosvError(self._obituary()) from None
 

@@ -1,4 +1,4 @@
-"""Processes that do not outlive run.sh, even when it alone is killed."""
+"""Processes that do not outlive their parent, even when it alone is killed."""
 
 import os
 import signal
@@ -6,15 +6,13 @@ import threading
 import time
 
 
-def end_with_run() -> None:
-    """Under run.sh, watch the parent process; an orphan would write into the next run's folder."""
-    if "EMOSV_PLAN" not in os.environ:
-        return
+def end_with_parent(by: signal.Signals = signal.SIGKILL) -> None:
+    """An orphan would keep the experiment locked, or write into the next run's folder."""
     parent = os.getppid()
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
-        os.kill(os.getpid(), signal.SIGTERM)
+        os.kill(os.getpid(), by)
 
     threading.Thread(target=watch, daemon=True).start()

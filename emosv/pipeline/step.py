@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import shlex
 import signal
 import sys
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, NoReturn
 from emosv import commands
 from emosv.pipeline.command import parse_command
 from emosv.pipeline.config import load_config
-from emosv.pipeline.lifetime import end_with_run
+from emosv.pipeline.lifetime import end_with_parent
 
 if TYPE_CHECKING:
     from emosv.pipeline.jobs import Jobs
@@ -71,7 +72,8 @@ def run_step(main: Callable[..., None]) -> NoReturn:
 
     def logged() -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that jobs are cancelled
-        end_with_run()
+        if "EMOSV_PLAN" in os.environ:  # under run.sh; by hand, nohup must still work
+            end_with_parent(signal.SIGTERM)
         started = time.perf_counter()
         step = Step(script.parent.parent, arguments, paths[-1] / "log")
         _start_log(paths[-1] / "log" / f"{script.stem}.log")

@@ -1,0 +1,92 @@
+"""Several sets of trials behind one training run: for cross-validation and for the benchmarks."""
+
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from emosv.corpus import About, write_parts
+from emosv.errors import EmosvError
+from emosv.evaluation import metrics
+from emosv.evaluation.experiment import Experiment
+from emosv.frontend.mismatch import unseen_channel
+from emosv.io.data import Utterance
+from emosv.io.files import digest, replacing, signature
+from emosv.io.trials import Trials, all_trials
+from emosv.pipeline.signals import by_recording, opened
+from emosv.types import Array
+
+Condition = tuple[list[Utterance], list[Utterance]]  # enrolment and tests
+
+
+def mismatched(utterances: Sequence[Utterance], data: Path, folder: Path) -> list[Utterance]:
+    """Each utterance through a simulated microphone and room of a kind that training never uses."""
+    names = {u.id: digest(u.id, u.span, signature(u.audio) or u.audio) for u in utterances}
+    paths = {key: folder / f"{name}.wav" for key, name in names.items()}
+    wanted = by_recording([u for u in utterances if not paths[u.id].exists()])
+    for utterance, recording in opened(wanted, data):
+        signal = recording.read(recording.rate, *utterance.span)
+        if np.isfinite(signal).all() and signal.any():
+            signal = unseen_channel(signal, recording.rate, np.random.default_rng([*utterance.id.encode()]))
+        with replacing(paths[utterance.id]) as file:
+            soundfile.write(file, signal, recording.rate, "PCM_16", format="WAV")
+    return [replace(u, audio=str(paths[u.id]), segment=None) for u in utterances]
+
+
+def write_conditions(folder: Path, train: list[Utterance], conditions: Mapping[str, Condition]) -> None:
+    """A corpus for `--corpus kaldi`. Ids and speakers start `<condition>:`, and trials stay within one."""
+
+    def tagged(name: str, utterances: list[Utterance]) -> list[Utterance]:
+        return [replace(u, id=f"{name}:{u.id}", speaker=f"{name}:{u.speaker}") for u in utterances]
+
+    enroll, tests, speakers, columns = list[Utterance](), list[Utterance](), list[str](), []
+    for name, parts in conditions.items():
+        own_enroll, own_tests = (tagged(name, part) for part in parts)
+        trials = all_trials(own_enroll, own_tests)
+        columns.append((trials.speaker + len(speakers), trials.test + len(tests), trials.is_target))
+        enroll, tests, speakers = enroll + own_enroll, tests + own_tests, speakers + trials.speakers
+    trials = Trials(speakers, tests, *map(np.concatenate, zip(*columns, strict=True)))
+    write_parts(folder, {"train": train, "enroll": enroll, "test": tests}, About(folder.name), trials)
+
+
+def run_recipe(recipe: Path, corpus: Path, exp: Path, options: Sequence[str]) -> Experiment:
+    """Through stage 8. Stages that are current are skipped, so trying a back end's setting is quick."""
+    folders = ["--corpus-dir", str(corpus), "--data", f"{corpus}.data", "--exp", str(exp)]
+    command = ["bash", str(recipe / "run.sh"), "--corpus", "kaldi", *folders, "--stop-stage", "8"]
+    result = subprocess.run([*command, *options], capture_output=True, text=True)
+    if result.returncode:
+        raise EmosvError(f"the run in {exp} failed:\n{result.stderr.strip()}")
+    return Experiment(exp)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One system under one condition. Those of several folds add, to be judged by one threshold."""
+
+    scores: Array
+    is_target: Array
+    identified: Array
+
+    @classmethod
+    def of(cls, trials: Trials, scores: Array, condition: str) -> "Outcome":
+        tests = np.array([test.id.startswith(condition) for test in trials.tests])
+        rows = tests[trials.test]
+        return cls(scores[rows], trials.is_target[rows], metrics.per_test(trials, scores)[0][tests])
+
+    def __add__(self, other: "Outcome") -> "Outcome":
+        return Outcome(*map(np.append, vars(self).values(), vars(other).values()))
+
+    @property
+    def eer(self) -> float:
+        return 100 * metrics.eer(self.scores, self.is_target)
+
+    @property
+    def identification(self) -> float:
+        return 100 * float(np.nanmean(self.identified))
+
+    @property
+    def cllr(self) -> float:
+        return metrics.cllr(self.scores, self.is_target)

@@ -1,0 +1,25 @@
+#!/usr/bin/env python3
+"""Join data folders. One that lacks a label gets `unknown`; an id in two of them is an error."""
+
+from collections import Counter
+from pathlib import Path
+
+from emosv import commands
+from emosv.io.data import read_data, write_new_data
+
+
+def main() -> None:
+    parser = commands.Parser(__doc__)
+    parser.add_argument("data_dir", type=Path, nargs="+")
+    parser.add_argument("out_dir", type=Path)
+    arguments = parser.parse()
+    folders = [read_data(folder, check_audio=True) for folder in arguments.data_dir]
+    write_new_data(arguments.out_dir, [u for utterances in folders for u in utterances])
+    speakers = Counter(name for utterances in folders for name in {u.speaker for u in utterances})
+    print(f"{sum(map(len, folders))} utterances of {len(speakers)} speakers")
+    if shared := sorted(name for name, count in speakers.items() if count > 1):
+        print(f"named in more than one folder, and taken as one person each: {' '.join(shared)}")
+
+
+if __name__ == "__main__":
+    commands.run(main)

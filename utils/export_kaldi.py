@@ -1,0 +1,38 @@
+#!/usr/bin/env python3
+"""Write an experiment's UBM, extractor and `plda` as final.dubm, final.ie, transform.mat and plda."""
+
+from pathlib import Path
+
+from emosv import commands
+from emosv.io import kaldi_models
+from emosv.io.arrays import load_model
+from emosv.io.files import replacing
+from emosv.models.background import Background
+from emosv.models.ivector import Extractor
+from emosv.pipeline.config import load_config
+from emosv.pipeline.training import read_training_set
+from emosv.systems.plda import PldaSystem
+
+
+def main() -> None:
+    parser = commands.Parser(__doc__)
+    parser.add_argument("exp_dir", type=Path)
+    parser.add_argument("out_dir", type=Path)
+    arguments = parser.parse()
+    exp = arguments.exp_dir
+    background = load_model(exp / "ubm/ubm.npz", Background)
+    extractor = load_model(exp / "extractor/extractor.npz", Extractor)
+    config = load_config(exp / "config.yaml")
+    project, covariances = PldaSystem.covariances(read_training_set(exp, ""), config)
+    for name, data in {
+        "final.dubm": kaldi_models.diagonal_gmm(background.gmm),
+        "final.ie": kaldi_models.ivector_extractor(background, extractor),
+        "transform.mat": kaldi_models.transform(project),
+        "plda": kaldi_models.plda(covariances),
+    }.items():
+        with replacing(arguments.out_dir / name) as file:
+            file.write(data)
+
+
+if __name__ == "__main__":
+    commands.run(main)

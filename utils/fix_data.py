@@ -1,0 +1,44 @@
+#!/usr/bin/env python3
+"""Sort a data folder's tables, and drop repeated ids and what some table or the disk lacks.
+
+The tables as they were are kept in .backup/N inside the folder.
+"""
+
+import itertools
+import shutil
+from pathlib import Path
+
+from emosv import commands
+from emosv.errors import EmosvError
+from emosv.io.data import UTTERANCE_TABLES, locate, read_data, write_speaker_lists
+from emosv.io.tables import composed, read_table, write_table
+
+
+def main() -> None:
+    parser = commands.Parser(__doc__)
+    parser.add_argument("data_dir", type=Path)
+    folder = parser.parse().data_dir
+    names = [name for name in UTTERANCE_TABLES if name == "utt2spk" or (folder / name).exists()]
+    tables = {name: read_table(folder / name, keep_first=True) for name in ["wav.scp", *names]}
+
+    def recording(key: str) -> str:
+        if "segments" not in tables:
+            return key
+        return composed(tables["segments"].fields(key, "recording start end")[0])
+
+    present = {key for key in tables["wav.scp"] if locate(tables["wav.scp"], key)}
+    listed = set.intersection(*(set(tables[name]) for name in names))
+    if not (kept := {key for key in listed if recording(key) in present}):
+        raise EmosvError(f"no utterance of {folder} is in every table and on disk; nothing changed")
+    backup = next(p for n in itertools.count(1) if not (p := folder / f".backup/{n}").exists())
+    backup.mkdir(parents=True)
+    for name, table in tables.items():
+        shutil.copy(folder / name, backup)
+        keys = map(recording, kept) if name == "wav.scp" else kept
+        write_table(folder / name, {key: table[key] for key in keys})
+    write_speaker_lists(folder, read_data(folder))
+    print(f"kept {len(kept)} of {len(tables['utt2spk'])} utterances; the old tables are in {backup}")
+
+
+if __name__ == "__main__":
+    commands.run(main)
