@@ -54,7 +54,7 @@ extractor:
 backend:
   lda_dimensions: 200  # at most; never more than the training speakers less one
   eap_dimensions: 10  # emotion directions that `eap` removes
-  between_shrinkage: 0.2  # of PLDA's between-speaker covariance, toward a multiple of the identity
+  between_shrinkage: 0.3  # of PLDA's between-speaker covariance, toward a multiple of the identity
   within_shrinkage: 0.05  # the same for within speakers; raised when data is scarce
   emotion_pooling: 0.6  # share of each emotion's covariance that is common to all
   enrolment_count: 3  # an enrolment mean counts as this many independent recordings
@@ -76,16 +76,15 @@ aasr:
 
 aasr_plda:
   atoms: 1000  # training speakers in the dictionary, at most
-  penalty: 0.06  # of the lasso, on vectors of unit length
-  weight: 0.4  # how far a predicted shift is trusted
-  centring: 0.5
+  penalty: 0.15  # of the lasso, on vectors of unit length
+  weight: 0.5  # how far a predicted shift is trusted
 
 final:
   folds: 4  # of training speakers, for out-of-fold calibration trials
   cohort: 300  # training speakers that each test is also scored against, at most
   cohort_share: 0.03  # of those, the best-scoring share whose mean normalises the test
   mismatch_share: 0.3  # of the calibration weight that goes to tests through other channels
-  side_penalty: 0.1  # on the weights of side information; divided by the number of speakers
+  side_penalty: 0.03  # on the weights of side information; divided by the number of speakers
 
 decision:  # for minDCF, and the threshold of the packed model
   target_prior: 0.05  # that a claim is true

@@ -134,7 +134,6 @@ class AasrPldaOptions(Options, frozen=True):
     atoms: Size
     penalty: Positive
     weight: Share
-    centring: Share
 
 
 class FinalOptions(Options, frozen=True):

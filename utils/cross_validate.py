@@ -41,7 +41,9 @@ def main() -> None:
     parser.add_argument("train_dir", type=Path)
     parser.add_argument("out_dir", type=lambda text: Path(text).absolute())
     arguments = parser.parse()
-    options = [f"--{name}={value}" for name in ("config", "nj", "cmd") if (value := vars(arguments)[name])]
+    options = [
+        f"--{name}={value}" for name in ("config", "nj", "cmd") if (value := vars(arguments)[name])
+    ]
     options += [f"--set={assignment}" for assignment in arguments.set]
     utterances, folds = read_data(arguments.train_dir, check_audio=True), arguments.folds
     if not 2 <= folds <= len(speakers := sorted({u.speaker for u in utterances})) // 2:
@@ -50,7 +52,9 @@ def main() -> None:
     outcomes: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
     for fold in range(folds):
         print(f"fold {fold + 1} of {folds}", file=sys.stderr)
-        own, folder = set(speakers[fold::folds]), arguments.out_dir / f"fold{fold + 1}"
+        # Neighbours by name often share a recording session, so they are held out together.
+        own = set(speakers[len(speakers) * fold // folds : len(speakers) * (fold + 1) // folds])
+        folder = arguments.out_dir / f"fold{fold + 1}"
         held_out = [u for u in utterances if u.speaker in own]
         tested = dict(conditions(held_out, arguments.train_dir, arguments.out_dir))
         write_conditions(folder / "corpus", [u for u in utterances if u.speaker not in own], tested)
@@ -65,7 +69,11 @@ def main() -> None:
         pooled = (reduce(operator.add, each) for each in by_condition.values())
         rows.append([system, *(x for o in pooled for x in (o.eer, o.identification, o.cllr))])
     header = ["system", "EER", "identified", "Cllr", "mismatch: EER", "identified", "Cllr"]
-    print(Table("folds", f"Pooled over {folds} folds of training speakers (%)", header, rows, 2).text())
+    print(
+        Table(
+            "folds", f"Pooled over {folds} folds of training speakers (%)", header, rows, 2
+        ).text()
+    )
 
 
 if __name__ == "__main__":

@@ -37,7 +37,9 @@ def main() -> None:
         keys = map(recording, kept) if name == "wav.scp" else kept
         write_table(folder / name, {key: table[key] for key in keys})
     write_speaker_lists(folder, read_data(folder))
-    print(f"kept {len(kept)} of {len(tables['utt2spk'])} utterances; the old tables are in {backup}")
+    print(
+        f"kept {len(kept)} of {len(tables['utt2spk'])} utterances; the old tables are in {backup}"
+    )
 
 
 if __name__ == "__main__":

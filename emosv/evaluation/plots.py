@@ -84,7 +84,7 @@ def speech_amounts(seconds: Array) -> Figure:
     axis.stairs(
         np.arange(len(seconds), 0, -1), np.append(0, np.sort(seconds)), color=BLUE, fill=True
     )
-    axis.set(xlabel="d (s)", ylabel="Speakers with at least d seconds")
+    axis.set(xlabel="Seconds of speech", ylabel="Speakers with that or more")
     axis.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     return figure
 
@@ -94,8 +94,9 @@ def _histogram(axis: Axes, bins: Bins) -> None:
     colours = np.where(bins.counts >= MIN_UTTERANCES, BLUE, GREY)
     centres = (bins.edges[1:] + bins.edges[:-1]) / 2
     bars = axis.bar(centres, np.nan_to_num(bins.means), 0.9 * np.diff(bins.edges), color=colours)
-    axis.bar_label(bars, [str(count or "") for count in bins.counts], fontsize=5.5, padding=1)
-    axis.margins(y=0.1)
+    counts = [str(count or "") for count in bins.counts]
+    axis.bar_label(bars, counts, fontsize=6, padding=2, rotation=90)
+    axis.margins(y=0.2)
 
 
 def errors_by_value(panels: Mapping[str, Bins]) -> Figure:
@@ -170,8 +171,9 @@ def triangles(by_speaker: Mapping[str, Mapping[str, Array]]) -> Figure:
         styles = itertools.cycle([("-o", BLUE), (":s", VERMILION)])
         for (emotion, corners), (line, colour) in zip(by_emotion.items(), styles, strict=False):
             axis.plot(*corners[[0, 1, 2, 0]].T, line, color=colour, markersize=3, label=emotion)
-        for vowel, corner in zip("aiu", next(iter(by_emotion.values())), strict=True):
-            axis.annotate(f"~{vowel}", corner, xytext=(4, 3), textcoords="offset points")
+        neutral, away = next(iter(by_emotion.values())), ((5, 4), (2, 5), (-9, -9))
+        for vowel, corner, offset in zip("aiu", neutral, away, strict=True):
+            axis.annotate(f"/{vowel}/", corner, xytext=offset, textcoords="offset points")
         axis.margins(0.15)
         axis.set(title=speaker[:20], xlabel="F1 (Hz)")
     axes[0].set_ylabel("F2 (Hz)")

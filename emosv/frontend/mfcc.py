@@ -16,7 +16,7 @@ PREEMPHASIS = 0.97
 MEL_CORNER_HZ = 700  # python_speech_features' own
 DELTA_REACH = 2
 BLOCK_FRAMES = 256  # a block's spectra stay in the processor's cache
-POWER_FLOOR = 1e-12  # for a signal of peak 1; keeps the log of digital silence finite
+POWER_FLOOR = 1e-16  # for a signal of peak 1; keeps the log of digital silence finite
 
 
 def filterbank(options: FeatureOptions) -> Array:

@@ -2,7 +2,7 @@
 
 import os
 import re
-import struct
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -36,12 +36,16 @@ def _run(command: str, output: IO[bytes]) -> None:
     if result.returncode:
         message = result.stderr.decode(errors="replace").strip()[-2000:]
         raise EmosvError(f"'{command}' ended with status {result.returncode}: {message}")
-    # A program that writes to a pipe cannot know the length; read to the end, as Kaldi does.
-    output.seek(0)
-    head = output.read(_HEAD_BYTES)
-    if head.startswith(b"RIFF") and (size_at := head.find(b"data\0\0\0\0")) > 0:
-        output.seek(size_at + 4)
-        output.write(struct.pack("<I", 0xFFFFFFFF))
+
+
+def _with_open_length(file: IO[bytes], size_at: int) -> IO[bytes]:
+    """A copy of a WAV that gives its data size as 0, marked for libsndfile to read to the end."""
+    copy = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    shutil.copyfileobj(file, copy)
+    copy.seek(size_at)
+    copy.write(b"\xff" * 4)
+    copy.seek(0)
+    return copy
 
 
 def _diagnose(head: bytes, cause: str) -> str:
@@ -49,7 +53,7 @@ def _diagnose(head: bytes, cause: str) -> str:
         return "it is a Git LFS pointer, not audio. Install Git LFS and run `git lfs pull`"
     if head.startswith(b"NIST") and b"shorten" in head:
         return "it is shorten-coded SPHERE. Convert it, or list `sph2pipe -f wav FILE |` in wav.scp"
-    return f"it is damaged, truncated or of an unknown format ({cause}). Copy it again, or convert it to WAV or FLAC"
+    return f"it is damaged, truncated or of no known format ({cause}). Copy it again, or convert it"
 
 
 def _is_truncated(sound: soundfile.SoundFile, head: bytes) -> bool:
@@ -64,7 +68,9 @@ def _is_truncated(sound: soundfile.SoundFile, head: bytes) -> bool:
 
 def _to_mono(samples: Array) -> Array:
     """(samples, channels) of any number type to (samples,), with full scale at 1."""
-    mono = samples[:, 0].astype(np.float32) if samples.shape[1] == 1 else samples.mean(1, np.float32)
+    mono = (
+        samples[:, 0].astype(np.float32) if samples.shape[1] == 1 else samples.mean(1, np.float32)
+    )
     if samples.dtype.kind != "f":
         mono *= 2.0 ** (1 - 8 * samples.itemsize)
     return mono - 1 if samples.dtype.kind == "u" else mono
@@ -104,8 +110,10 @@ def from_array(samples: Array, rate: float | None, target_rate: int) -> Array:
 class Recording:
     """An open recording, from which any stretch can be read."""
 
-    def __init__(self, name: str, sound: soundfile.SoundFile) -> None:
+    def __init__(self, name: str, sound: soundfile.SoundFile, head: bytes) -> None:
         self.name, self._sound = name, sound
+        # An MP3's length is a guess, unless a Xing or Info frame states it.
+        self._exact = sound.format != "MP3" or b"Xing" in head or b"Info" in head
         self.rate: int = sound.samplerate
         self.seconds: float = sound.frames / sound.samplerate
 
@@ -140,7 +148,7 @@ class Recording:
         for position in range(first, last, BLOCK_SAMPLES):
             wanted = min(BLOCK_SAMPLES, last - position)
             block = _to_mono(self._sound.read(wanted, kind, always_2d=True))
-            if len(block) < wanted and self._sound.format != "MP3":  # whose length is a guess
+            if len(block) < wanted and self._exact:
                 raise _truncated(self.name)
             if stream:
                 block = stream.resample_chunk(block, last=position + wanted == last)
@@ -169,10 +177,12 @@ def open_audio(source: str | Path) -> Iterator[Recording]:
         file.seek(0)
         head = file.read(_HEAD_BYTES)
         file.seek(0)
+        if head.startswith(b"RIFF") and (data_at := head.find(b"data\0\0\0\0")) > 0:
+            file = stack.enter_context(_with_open_length(file, data_at + 4))  # it was streamed
         try:
             sound = stack.enter_context(soundfile.SoundFile(os.dup(file.fileno())))
         except soundfile.LibsndfileError as cause:
             raise EmosvError(f"{source}: {_diagnose(head, cause.error_string)}") from None
         if _is_truncated(sound, head):
             raise _truncated(str(source))
-        yield Recording(str(source), sound)
+        yield Recording(str(source), sound, head)

@@ -27,11 +27,17 @@ def _array(array: Array, precision: str) -> bytes:
 
 
 def _symmetric(matrix: Array) -> bytes:
-    return b"DP " + _integer(len(matrix)) + matrix[np.tril_indices(len(matrix))].astype("<f8").tobytes()
+    return (
+        b"DP "
+        + _integer(len(matrix))
+        + matrix[np.tril_indices(len(matrix))].astype("<f8").tobytes()
+    )
 
 
 def _file(*items: str | bytes) -> bytes:
-    return b"\0B" + b"".join(f"{item} ".encode() if isinstance(item, str) else item for item in items)
+    return b"\0B" + b"".join(
+        f"{item} ".encode() if isinstance(item, str) else item for item in items
+    )
 
 
 def diagonal_gmm(gmm: Gmm) -> bytes:
@@ -61,7 +67,9 @@ def ivector_extractor(background: Background, extractor: Extractor) -> bytes:
 def transform(project: Projection) -> bytes:
     """transform.mat, for ivector-transform: drop the leading dimension, centre and whiten."""
     matrix = project.matrix.T
-    return _file(_array(np.column_stack([np.zeros(len(matrix)), matrix, -matrix @ project.mean]), "F"))
+    return _file(
+        _array(np.column_stack([np.zeros(len(matrix)), matrix, -matrix @ project.mean]), "F")
+    )
 
 
 def plda(model: Covariances) -> bytes:

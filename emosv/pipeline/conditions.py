@@ -30,13 +30,17 @@ def mismatched(utterances: Sequence[Utterance], data: Path, folder: Path) -> lis
     for utterance, recording in opened(wanted, data):
         signal = recording.read(recording.rate, *utterance.span)
         if np.isfinite(signal).all() and signal.any():
-            signal = unseen_channel(signal, recording.rate, np.random.default_rng([*utterance.id.encode()]))
+            signal = unseen_channel(
+                signal, recording.rate, np.random.default_rng([*utterance.id.encode()])
+            )
         with replacing(paths[utterance.id]) as file:
             soundfile.write(file, signal, recording.rate, "PCM_16", format="WAV")
     return [replace(u, audio=str(paths[u.id]), segment=None) for u in utterances]
 
 
-def write_conditions(folder: Path, train: list[Utterance], conditions: Mapping[str, Condition]) -> None:
+def write_conditions(
+    folder: Path, train: list[Utterance], conditions: Mapping[str, Condition]
+) -> None:
     """A corpus for `--corpus kaldi`. Ids and speakers start `<condition>:`, and trials stay within one."""
 
     def tagged(name: str, utterances: list[Utterance]) -> list[Utterance]:
@@ -49,7 +53,9 @@ def write_conditions(folder: Path, train: list[Utterance], conditions: Mapping[s
         columns.append((trials.speaker + len(speakers), trials.test + len(tests), trials.is_target))
         enroll, tests, speakers = enroll + own_enroll, tests + own_tests, speakers + trials.speakers
     trials = Trials(speakers, tests, *map(np.concatenate, zip(*columns, strict=True)))
-    write_parts(folder, {"train": train, "enroll": enroll, "test": tests}, About(folder.name), trials)
+    write_parts(
+        folder, {"train": train, "enroll": enroll, "test": tests}, About(folder.name), trials
+    )
 
 
 def run_recipe(recipe: Path, corpus: Path, exp: Path, options: Sequence[str]) -> Experiment:

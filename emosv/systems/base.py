@@ -37,8 +37,12 @@ class TrainingSet:
         neutral: Array = self.emotions == NEUTRAL
         return neutral if neutral.any() else ~neutral
 
+    @property
+    def is_original(self) -> Array:
+        return (self.speeds == 1) & ~self.altered
+
     def originals(self) -> "TrainingSet":
-        return self[(self.speeds == 1) & ~self.altered]
+        return self[self.is_original]
 
     def require_repeats(self) -> None:
         """Variation within and between speakers can only be learned if there is some of each."""

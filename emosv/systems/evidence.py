@@ -80,8 +80,9 @@ class Witnesses:
 
     streams: list[Stream]
     emotions: Array  # names; those of the whole training set, also in a fold
-    readout: Array  # (1 + R, E + 4): emotion, attributes, and how altered the channel is
+    readout: Array  # (1 + R, 4): the attributes, and whether the channel is altered
     rated: bool
+    typical: float  # the log-likelihood of a training utterance
 
     @classmethod
     def train(cls, sets: Sequence[TrainingSet], emotions: Array, config: Config) -> "Witnesses":
@@ -92,14 +93,14 @@ class Witnesses:
         readout = [
             ridge(vectors, targets, RIDGE) for targets in (attributes, 1.0 * data.altered[:, None])
         ]
-        return cls(streams, emotions, np.hstack(readout), rated)
+        typical = streams[0].system.plda.class_log_likelihoods(vectors[data.is_original])
+        return cls(streams, emotions, np.hstack(readout), rated, log_sum_exp(typical).mean())
 
     def listen(self, tests: Recordings) -> Impression:
         system = self.streams[0].system
         vectors = system.project(tests.ivectors)
         likelihoods = system.plda.class_log_likelihoods(vectors)
-        # Dimensions are less independent than the model thinks; unscaled, it is far too sure.
-        tempered = likelihoods / 2
+        tempered = likelihoods / 2  # unscaled, the model is too sure of new speakers
         posteriors = np.exp(tempered - log_sum_exp(tempered)).T @ (
             system.emotions[:, None] == self.emotions
         )
@@ -107,7 +108,8 @@ class Witnesses:
         attributes = (
             read[:, : len(ATTRIBUTES)].clip(1, 7) if self.rated else np.full((len(read), 3), np.nan)
         )
-        side = np.column_stack([np.log(tests.seconds), posteriors, read, log_sum_exp(likelihoods)])
+        novelty = self.typical - log_sum_exp(likelihoods)
+        side = np.column_stack([np.log(tests.seconds), posteriors, read, novelty])
         return Impression(posteriors, attributes, side)
 
     def enroll(self, speakers: Sequence[Recordings]) -> Array:

@@ -70,7 +70,9 @@ def _trials(
 
 
 def held_out_trials(sets: Sequence[TrainingSet], config: Config, fold: int) -> list[Labelled]:
-    people = np.unique(sets[0].people)[fold :: fold_count(sets[0], config)]
+    """A fold is a run of neighbours in order of name. They were often recorded alike, so its
+    trials are like those of new speakers in a new place; in dealt-out folds they are too easy."""
+    people = np.array_split(np.unique(sets[0].people), fold_count(sets[0], config))[fold]
     inside = [np.isin(data.people, people) for data in sets]
     others = [data[~rows] for data, rows in zip(sets, inside, strict=True)]
     witnesses = Witnesses.train(others, np.array(AasrPlda.classes(sets[0])[0]), config)

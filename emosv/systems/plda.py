@@ -119,7 +119,7 @@ def _aligned_atoms(mixture: PldaSystem, data: TrainingSet, config: Config) -> Al
         shifts = _speaker_shifts(vectors, data, emotion, calm_means, owner)
         own[label] = np.nan_to_num(shifts - (centres[label] - centres[0]))
     # PLDA's speaker is the mean over emotions, so shifts are taken from that mean too.
-    own -= options.centring * own.mean(0)
+    own -= own.mean(0)
     atoms = calm_means - centres[0]
     lengths = np.maximum(np.linalg.norm(atoms, axis=1, keepdims=True), 1e-6)
     return AlignedAtoms(atoms / lengths, options.weight * own / lengths, options.penalty)

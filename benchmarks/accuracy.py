@@ -1,0 +1,149 @@
+#!/usr/bin/env python3
+"""Train on CREMA-D, and test there, through unseen channels, on EmoDB and on LibriSpeech.
+
+  ablation   add the default system's parts one by one
+  splits     the default system with other actors in training
+  encoder    the default system fused with --encoder
+
+CORPORA_DIR holds cremad/, emodb/ and librispeech/. The last two are tested on their own fixed
+splits, whose training speakers are left out. Prints a Markdown table.
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from common import RECIPE, as_wav, path
+
+from emosv import commands
+from emosv.evaluation.experiment import Experiment
+from emosv.evaluation.tables import Cell, Table
+from emosv.io.data import Utterance, read_data
+from emosv.io.labels import NEUTRAL
+from emosv.pipeline.conditions import Condition, Outcome, mismatched, run_recipe, write_conditions
+
+CONDITIONS = {
+    "cremad": "CREMA-D",
+    "channels": "unseen channels",
+    "emodb": "EmoDB",
+    "librispeech": "LibriSpeech",
+}
+# Each part of the front end, and the settings that take it out.
+PARTS = {
+    "+ fine spectra": "features.cepstra=20",
+    "+ full residual covariances": "ubm.residual=diagonal",
+    "+ pseudo-speakers": "augment.speeds=[]",
+    "+ rooms and microphones": "augment.room=0",
+    "+ denoised copies": "augment.denoise=0",
+    "+ pitch-shifted copies": "augment.pitch=0",
+}
+BACK_ENDS = {
+    "mixture_plda": "+ mixture over emotions",
+    "aasr_plda": "+ aligned atoms",
+    "final": "+ cohort and calibration",
+}
+OTHER_SPLITS = {"actors 1051-1091": range(1051, 1092), "odd actors to 1081": range(1001, 1082, 2)}
+
+
+@dataclass(frozen=True)
+class Bench:
+    work: Path
+    corpora: Path
+
+    def part(self, corpus: str, name: str) -> list[Utterance]:
+        if not (data := self.work / "data" / corpus).exists():
+            audio = as_wav(self.corpora / corpus, self.work / "wav" / corpus)
+            subprocess.run(
+                [sys.executable, RECIPE / f"local/prepare_{corpus}.py", audio, data], check=True
+            )
+        return read_data(data / name)
+
+    def conditions(self) -> dict[str, Condition]:
+        tested = {
+            c: (self.part(c, "enroll"), self.part(c, "test"))
+            for c in ("cremad", "emodb", "librispeech")
+        }
+        enroll, tests = tested["cremad"]
+        return tested | {
+            "channels": (
+                enroll,
+                mismatched(tests, self.work / "data/cremad/test", self.work / "channels"),
+            )
+        }
+
+    def run(self, name: str, settings: list[str], split: range | None = None) -> Experiment:
+        train, tested = self.part("cremad", "train"), self.conditions()
+        if split:
+            sentences, everyone = {u.text for u in tested["cremad"][0]}, self.part("cremad", "all")
+            train = [u for u in everyone if int(u.speaker) in split]
+            others = [u for u in everyone if int(u.speaker) not in split]
+            enroll = [u for u in others if u.text in sentences and u.emotion == NEUTRAL]
+            tested = {"cremad": (enroll, [u for u in others if u.text not in sentences])}
+        folder = self.work / "runs" / name
+        write_conditions(folder / "corpus", train, tested)
+        return run_recipe(
+            RECIPE, folder / "corpus", folder / "exp", [f"--set={s}" for s in settings]
+        )
+
+
+def row(title: str, experiment: Experiment, system: str) -> list[Cell]:
+    scores, present = (
+        experiment.scores(system),
+        {name.split(":")[0] for name in experiment.trials.speakers},
+    )
+    outcomes = [
+        Outcome.of(experiment.trials, scores, name) for name in CONDITIONS if name in present
+    ]
+    return [title, *(f"{o.eer:.2f} / {o.identification:.1f}" for o in outcomes)]
+
+
+def ablation(bench: Bench) -> Iterator[list[Cell]]:
+    removals = list(PARTS.values())
+    for count, title in enumerate(["`plda` on 20 cepstra", *PARTS][:-1]):
+        yield row(title, bench.run(f"ablation{count}", ["systems=plda", *removals[count:]]), "plda")
+    default = bench.run("default", [f"systems=plda,{','.join(BACK_ENDS)}"])
+    yield row(list(PARTS)[-1], default, "plda")
+    for system, title in BACK_ENDS.items():
+        yield row(f"{title} (`{system}`)", default, system)
+    no_pauses = bench.run("no_pauses", ["systems=final", "features.speech_margin_ms=0"])
+    yield row("`final` with no margin around speech", no_pauses, "final")
+
+
+def splits(bench: Bench) -> Iterator[list[Cell]]:
+    for number, (title, actors) in enumerate(OTHER_SPLITS.items()):
+        experiment = bench.run(f"split{number}", ["systems=plda,final"], actors)
+        yield from (
+            row(f"`{system}`, trained on {title}", experiment, system)
+            for system in experiment.systems
+        )
+
+
+def encoder(bench: Bench, model: Path) -> Iterator[list[Cell]]:
+    experiment = bench.run("encoder", ["systems=cosine,aasr_plda,final", f"encoder={model}"])
+    yield from (row(f"`{system}`", experiment, system) for system in experiment.systems[1:])
+
+
+def main() -> None:
+    parser = commands.Parser(__doc__)
+    parser.add_argument("--encoder", type=path, metavar="ONNX")
+    parser.add_argument("table", choices=["ablation", "splits", "encoder"])
+    parser.add_argument("corpora_dir", type=path)
+    parser.add_argument("work_dir", type=path)
+    arguments = parser.parse()
+    if (arguments.table == "encoder") != bool(arguments.encoder):
+        parser.error("the table `encoder` and --encoder go together")
+    bench = Bench(arguments.work_dir, arguments.corpora_dir)
+    tables = {
+        "ablation": ablation(bench),
+        "splits": splits(bench),
+        "encoder": encoder(bench, arguments.encoder),
+    }
+    rows = list(tables[arguments.table])
+    header = ["EER / identified (%)", *CONDITIONS.values()][: len(rows[0])]
+    print(Table(arguments.table, "", header, rows).markdown())
+
+
+if __name__ == "__main__":
+    commands.run(main)

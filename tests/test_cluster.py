@@ -1,0 +1,247 @@
+"""Job scripts, a running Dask scheduler, and a real Slurm that the test starts on loopback."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from distributed import LocalCluster
+from helpers import ROOT, call, recipe, recipe_command, scores
+
+from emosv.errors import EmosvError
+from emosv.options import Site
+from emosv.pipeline.cluster import NO_HTTP, make_cluster
+from emosv.pipeline.command import Command, parse_command
+from emosv.pipeline.config import load_site
+from emosv.pipeline.layout import lay_out
+
+LOOPBACK = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+QUICK = "--set", "systems=plda", "--stop-stage", 8
+SLURM_CONF = """
+ClusterName=emosv
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+AuthInfo=socket={folder}/munge.sock
+SlurmUser=root
+StateSaveLocation={folder}
+SlurmdSpoolDir={folder}
+SlurmctldPidFile={folder}/controller.pid
+SlurmdPidFile={folder}/node.pid
+ProctrackType=proctrack/linuxproc
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=batch_sched_delay=0
+SlurmdParameters=config_overrides
+NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000
+PartitionName=open Nodes=ALL Default=YES State=UP
+PartitionName=closed Nodes=ALL State=DOWN
+"""
+
+
+def test_commands_as_kaldi_users_type_them():
+    assert parse_command("run.pl --mem 4G").is_local
+    assert parse_command("utils/slurm.pl --mem 1.5G --num-threads 4 --max-jobs-run 9") == Command(
+        "slurm", 3 * 2**29, 4, 9
+    )
+    assert parse_command("queue.pl -q all.q -l arch=*64").resources == ("arch=*64",)
+    with pytest.raises(EmosvError, match="did you mean '--mem'"):
+        parse_command("pbs.pl --memory 4G")
+    assert load_site(ROOT / "conf/cluster.yaml").directives == ()
+
+
+@pytest.mark.parametrize(
+    ("program", "lines"),
+    [
+        (
+            "slurm.pl",
+            [
+                "#SBATCH -p long",
+                "#SBATCH -A lab",
+                "#SBATCH --cpus-per-task=2",
+                "#SBATCH --mem=4G",
+                "#SBATCH -t 01:00:00",
+            ],
+        ),
+        (
+            "queue.pl",
+            [
+                "#$ -q long",
+                "#$ -P lab",
+                "#$ -pe smp 2",
+                "#$ -l mem_free=2048M",
+                "#$ -l h_rt=01:00:00",
+                "#$ -S /bin/bash",
+            ],
+        ),
+        (
+            "pbs.pl",
+            [
+                "#PBS -q long",
+                "#PBS -A lab",
+                "#PBS -l select=1:ncpus=2:mem=4096MB",
+                "#PBS -l walltime=01:00:00",
+            ],
+        ),
+    ],
+)
+def test_job_scripts(tmp_path, program, lines):
+    (keys := tmp_path / "my keys").mkdir()
+    site = Site("long", "lab", "01:00:00", "1G", LOOPBACK, ())
+    with make_cluster(
+        parse_command(f"{program} --mem 4G --num-threads 2"), site, tmp_path, keys
+    ) as cluster:
+        text, address = cluster.job_script(), cluster.scheduler_address
+    assert set(lines) <= set(text.splitlines()) and address.startswith("tls://127.0.0.1")
+    assert f"--tls-key '{keys}'/" in text and "OPENBLAS_NUM_THREADS=2" in text
+    call("bash", "-n", input=text)
+
+
+def same_scores(work, other):
+    ours, theirs = (np.array(list(scores(run, "plda").values())) for run in (work, other))
+    np.testing.assert_allclose(ours, theirs, atol=1e-3 * theirs.std())
+
+
+def test_the_address_of_a_running_scheduler(corpus, finished, work):
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": NO_HTTP,
+        "worker_dashboard_address": NO_HTTP,
+    }
+    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        recipe(corpus, work, "--stage", 5, "--cmd", cluster.scheduler_address, *QUICK)
+        assert cluster.scheduler.n_tasks >= 6
+    same_scores(work, finished)
+
+
+def until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    if not (shutil.which("slurmctld") and shutil.which("munged") and os.geteuid() == 0):
+        pytest.skip("needs root, and Debian's slurm-wlm and munge")
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        host, ports = socket.gethostname().split(".")[0], [free_port(), free_port()]
+        Path(folder, "slurm.conf").write_text(
+            SLURM_CONF.format(host=host, ports=ports, folder=folder)
+        )
+        Path(folder, "munge.key").write_bytes(os.urandom(1024))
+        Path(folder, "munge.key").chmod(0o400)
+        patch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
+        files = {
+            "key-file": "munge.key",
+            "socket": "munge.sock",
+            "pid-file": "munge.pid",
+            "seed-file": "seed",
+        }
+        munge = [
+            "munged",
+            "--foreground",
+            "--force",
+            *(f"--{k}={folder}/{v}" for k, v in files.items()),
+        ]
+        daemons = []
+        try:
+            for command in (munge, ["slurmctld", "-D"], ["slurmd", "-D"]):
+                daemons.append(
+                    subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                )
+                until(Path(folder, "munge.sock").exists)
+            until(
+                lambda: (
+                    "idle\n"
+                    in subprocess.run(["sinfo", "-ho%t"], capture_output=True, text=True).stdout
+                )
+            )
+            yield
+        finally:
+            for daemon in reversed(daemons):
+                daemon.terminate()
+                daemon.wait()
+
+
+def queued(*options):
+    return call("squeue", "--noheader", "--format=%i", *options).split()
+
+
+@pytest.fixture
+def submit(slurm, corpus, work, tmp_path):
+    """Start a run from a recipe whose path has a space, and whose site is this machine's loopback."""
+    lay_out(root := tmp_path / "my recipe")
+    site, processes = root / "conf/cluster.yaml", []
+    site.write_text(site.read_text().replace("interface: null", f"interface: {LOOPBACK}"))
+
+    def start(*words):
+        command = [root / "run.sh", *recipe_command(corpus, work, *words)[1:]]
+        processes.append(
+            subprocess.Popen(
+                command,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                start_new_session=True,
+            )
+        )
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGINT)
+        process.communicate(timeout=60)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_slurm_gives_the_same_scores_when_a_worker_is_cancelled(
+    submit, corpus, work, tmp_path, jobs
+):
+    longer = "--set", "extractor.iterations=25", *QUICK
+    recipe(corpus, local := shutil.copytree(work, tmp_path / "local"), *longer)
+    process = submit("--cmd", "slurm.pl --mem 1G", "--nj", jobs, *longer[:-1], 4)
+    until(lambda: any(work.glob("exp/extractor/checkpoint.*.[3-9].npz")) or process.poll())
+    assert process.poll() is None, process.stdout.read()
+    (step,) = psutil.Process(process.pid).children()
+    assert {c.laddr.ip for c in step.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
+    call("scancel", queued("--states=running")[0])
+    output = process.communicate(timeout=120)[0]
+    assert process.returncode == 0 and "Traceback" not in output, output
+    until(lambda: not queued())
+    assert jobs <= len(list(work.glob("exp/extractor/log/worker.*.log"))) <= jobs + 1
+    recipe(corpus, work, *longer)
+    same_scores(work, local)
+
+
+def test_a_stuck_queue_says_why_and_ctrl_c_cancels_its_jobs(submit):
+    process = submit("--cmd", "slurm.pl -p closed", "--stage", 5)
+    assert any("PartitionDown" in line for line in process.stdout) and queued()
+    os.killpg(process.pid, signal.SIGINT)
+    assert "Traceback" not in process.communicate(timeout=60)[0] and not queued()
+
+
+def test_a_refused_job_is_explained(submit):
+    output = submit("--cmd", "slurm.pl -p nowhere", "--stage", 5).communicate(timeout=60)[0]
+    assert (
+        "the queue refused a job" in output
+        and "nvalid partition" in output
+        and "Traceback" not in output
+    )

@@ -1,0 +1,130 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import settings
+
+from emosv.errors import CannotTrain
+from emosv.evaluation.metrics import bin_counts, cllr, eer, min_cllr
+from emosv.io.arrays import load_model, save_model
+from emosv.systems import BACK_ENDS, WITH_DICTIONARIES
+from emosv.systems.base import TrainingSet
+from emosv.systems.evidence import Recordings, Witnesses
+from emosv.systems.final import Final, held_out_trials
+
+SYSTEMS = BACK_ENDS | WITH_DICTIONARIES
+CONFIG = settings("aasr.atoms=60", "aasr.iterations=10", "aasr_plda.weight=1")
+EMOTIONS = np.array(["neutral", "anger", "fear"])
+
+
+def voices(seed, people=60, texts=4, size=12):
+    """Each emotion moves a voice by its own linear map of that voice."""
+    rng, maps = (
+        np.random.default_rng(seed),
+        np.random.default_rng(9).normal(0, 0.25, (3, size, size)),
+    )
+    person, text, emotion = np.indices((people, texts, 3)).reshape(3, -1)
+    voice, count = rng.normal(size=(people, size))[person], len(person)
+    vectors = voice + np.einsum("nr,nrs->ns", voice, maps[emotion]) * (emotion > 0)[:, None]
+    vectors = (vectors + 0.3 * rng.normal(size=voice.shape)).astype("f")
+    rows, ones, unrated = np.arange(count), np.ones(count), np.full((count, 3), np.nan)
+    return TrainingSet(
+        vectors, rows, rows, person, person, EMOTIONS[emotion], text, unrated, ones, ones, ones < 0
+    )
+
+
+def unlabelled(data):
+    return replace(data, emotions=np.full(len(data.rows), "unknown"))
+
+
+def textless(data):
+    return replace(data, texts=np.full(len(data.rows), -1))
+
+
+NEW = voices(1, people=40)
+ENROLMENT = [NEW.vectors[(NEW.people == p) & NEW.calm & (NEW.texts < 2)] for p in range(40)]
+TESTS = NEW[NEW.texts >= 2]
+
+
+def matrix(name, data, config=CONFIG):
+    system = SYSTEMS[name].train(data, config)
+    return system.score(system.enroll(ENROLMENT), TESTS.vectors)
+
+
+def error(scores):
+    return eer(scores.ravel(), (np.arange(40)[:, None] == TESTS.people).ravel())
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_a_saved_system_works_and_scores_each_trial_by_itself(name, tmp_path):
+    save_model(tmp_path / "system.npz", SYSTEMS[name].train(voices(0), CONFIG))
+    system = load_model(tmp_path / "system.npz", SYSTEMS[name])
+    scores = system.score(system.enroll(ENROLMENT), TESTS.vectors)
+    alone = system.score(system.enroll(ENROLMENT[3:4]), TESTS.vectors[7:8])
+    assert alone.item() == pytest.approx(scores[3, 7], abs=1e-3 * float(scores.std()))
+    assert error(scores) < 0.2
+
+
+@pytest.mark.parametrize("dictionary", ["learned", "exemplar"])
+def test_aasr_beats_cosine_when_shifts_follow_the_speaker(dictionary):
+    config = settings("aasr.atoms=100", f"aasr.dictionary={dictionary}")
+    assert error(matrix("aasr", voices(0), config)) < 0.8 * error(matrix("cosine", voices(0)))
+
+
+@pytest.mark.parametrize("data", [voices(0), textless(voices(0))], ids=["parallel", "no text"])
+def test_aligned_atoms_beat_the_plain_mixture(data):
+    assert error(matrix("aasr_plda", data)) < 0.8 * error(matrix("mixture_plda", data))
+
+
+def test_aasr_plda_is_plda_without_labels():
+    assert np.array_equal(matrix("aasr_plda", unlabelled(voices(0))), matrix("plda", voices(0)))
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "reason"),
+    [
+        ("aasr", unlabelled(voices(0)), "utt2emo"),
+        ("eap", unlabelled(voices(0)), "utt2emo"),
+        ("aasr", textless(voices(0)), "text"),
+        ("plda", voices(0)[np.arange(0, 720, 12)], "more than one utterance"),
+        ("lda_wccn", voices(0, people=1), "two training speakers"),
+    ],
+)
+def test_a_system_says_what_it_lacks(name, data, reason):
+    with pytest.raises(CannotTrain, match=reason):
+        SYSTEMS[name].train(data, CONFIG)
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_fewer_utterances_than_dimensions(name):
+    assert np.isfinite(matrix(name, voices(0, people=2, texts=1))).all()
+
+
+def test_pairs_share_speaker_and_text_and_cycle_in_order():
+    emotions = np.array(["neutral", "anger", "anger", "neutral", "anger", "anger"])
+    data = replace(voices(0)[np.arange(6)], emotions=emotions, texts=np.array([0, 0, 0, 0, 0, 1]))
+    assert np.array(data.aligned_pairs("anger")).tolist() == [[0, 3, 0], [1, 2, 4]]
+
+
+def test_a_fold_never_trains_on_the_people_that_it_scores(monkeypatch):
+    data, trained, train = voices(0), [], Witnesses.train
+
+    def spy(sets, *rest):
+        trained.append(set(sets[0].people))
+        return train(sets, *rest)
+
+    monkeypatch.setattr(Witnesses, "train", spy)
+    blocks = held_out_trials([data], CONFIG, 1)
+    assert trained == [set(range(60)) - set(range(15, 30))]
+    assert blocks[0].is_target.shape[1] == 15 * 6
+
+
+def test_final_is_calibrated_on_new_speakers():
+    data = voices(0)
+    final = Final.train(
+        [data], [b for fold in range(4) for b in held_out_trials([data], CONFIG, fold)], CONFIG
+    )
+    models = final.enroll([Recordings(own, np.ones(len(own))) for own in ENROLMENT])
+    llrs = final.judge(models, Recordings(TESTS.vectors, TESTS.seconds)).llrs.ravel()
+    is_target = (np.arange(40)[:, None] == TESTS.people).ravel()
+    assert cllr(llrs, is_target) - min_cllr(*bin_counts(llrs, is_target)) < 0.05
