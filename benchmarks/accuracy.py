@@ -15,14 +15,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from common import RECIPE, as_wav, path
 
 from emosv import commands
 from emosv.evaluation.experiment import Experiment
 from emosv.evaluation.tables import Cell, Table
-from emosv.io.data import Utterance, read_data
+from emosv.io.archives import read_vectors
+from emosv.io.data import Utterance, by_speaker, read_data
 from emosv.io.labels import NEUTRAL
+from emosv.models.vectors import unit_length
 from emosv.pipeline.conditions import Condition, Outcome, mismatched, run_recipe, write_conditions
+from emosv.systems.base import mean_vectors
+from emosv.types import Array
 
 CONDITIONS = {
     "cremad": "CREMA-D",
@@ -88,11 +93,10 @@ class Bench:
         )
 
 
-def row(title: str, experiment: Experiment, system: str) -> list[Cell]:
-    scores, present = (
-        experiment.scores(system),
-        {name.split(":")[0] for name in experiment.trials.speakers},
-    )
+def row(title: str, experiment: Experiment, system: str | Array) -> list[Cell]:
+    """For a system by name, or for given scores."""
+    scores = experiment.scores(system) if isinstance(system, str) else system
+    present = {name.split(":")[0] for name in experiment.trials.speakers}
     outcomes = [
         Outcome.of(experiment.trials, scores, name) for name in CONDITIONS if name in present
     ]
@@ -122,7 +126,23 @@ def splits(bench: Bench) -> Iterator[list[Cell]]:
 
 def encoder(bench: Bench, model: Path) -> Iterator[list[Cell]]:
     experiment = bench.run("encoder", ["systems=cosine,aasr_plda,final", f"encoder={model}"])
-    yield from (row(f"`{system}`", experiment, system) for system in experiment.systems[1:])
+    vectors = read_vectors(experiment.folder / "embeddings/enroll/embedding.scp")
+    enrolled = by_speaker(experiment.parts["enroll"]).values()
+    models = unit_length(
+        mean_vectors([unit_length(np.stack([vectors[u.id] for u in own])) for own in enrolled])
+    )
+    tests = np.stack(
+        list(read_vectors(experiment.folder / "embeddings/test/embedding.scp").values())
+    )
+    trials = experiment.trials
+    yield row(
+        "the encoder alone, by cosine",
+        experiment,
+        (models @ unit_length(tests).T)[trials.speaker, trials.test],
+    )
+    yield from (
+        row(f"`{system}`", experiment, system) for system in ("embedding_aasr_plda", "final")
+    )
 
 
 def main() -> None:

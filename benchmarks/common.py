@@ -5,7 +5,6 @@ import platform
 import re
 import select
 import subprocess
-import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,4 +95,5 @@ def peak_gflops() -> float:
 def hardware() -> str:
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return f"{os.cpu_count()} cores of {name[1] if name else platform.machine()}, Python {sys.version.split()[0]}"
+    processor = name[1] if name else platform.machine()
+    return f"{os.cpu_count()} cores of {processor}, Python {platform.python_version()}"

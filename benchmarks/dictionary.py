@@ -24,6 +24,7 @@ from emosv.pipeline.training import read_training_set
 from emosv.types import Array
 
 PAIRS = 1080  # as for an emotion of MASC
+EQUAL = 1e-5  # objectives this close, as a share, count as equal
 
 
 def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[Any, float]:
@@ -55,22 +56,20 @@ def main() -> None:
     # SPAMS minimises |y - Dc|² / 2 + lambda1 |c|₁, over columns.
     peer = {"lambda1": penalty / 2, "mode": 2, "numThreads": os.cpu_count()}
 
-    def peer_codes(atoms: Array) -> Array:
+    def peer_codes(atoms: Array) -> Any:
         return spams.lasso(signals.T, D=np.asfortranarray(atoms.T), **peer)
 
     def objective(atoms: Array) -> float:
         return sparse.objective(signals, atoms, peer_codes(atoms).T.toarray(), penalty)
 
-    print(
-        f"{hardware()}; {len(signals)} pairs of length {signals.shape[1]}, {len(start)} atoms, γ {penalty}"
-    )
+    print(f"{hardware()}; signals {signals.shape}, {len(start)} atoms, γ {penalty}")
     train = partial(
         spams.trainDL, signals.T, D=start.T.copy("F"), iter=arguments.batches, verbose=False, **peer
     )
     columns, peer_seconds = timed(train)
     goal = objective(columns.T)
     print(f"learning, SPAMS: objective {goal:.5f} in {peer_seconds:.2f} s")
-    for iterations in (10, 15, 20, 30, 45, 70, 100, 150, 250):
+    for iterations in (10, 20, 30, 40, 50, 70, 100, 150, 250):
         atoms, seconds = timed(
             partial(sparse.learn_dictionary, signals, start, penalty, iterations)
         )
@@ -80,14 +79,14 @@ def main() -> None:
         raise EmosvError(f"our objective stopped at {reached:.5f}")
     print(f"learning, emosv: objective {reached:.5f} in {seconds:.2f} s ({iterations} iterations)")
 
-    exact, peer_coding = timed(partial(peer_codes, atoms), 5)
-    codes, coding = timed(partial(sparse.lasso, signals, atoms, penalty), 5)
-    print(
-        f"coding, SPAMS: objective {reached:.6f} in {peer_coding:.3f} s ({exact.nnz / len(signals):.0f} atoms a code)"
-    )
-    print(
-        f"coding, emosv: objective {sparse.objective(signals, atoms, codes, penalty):.6f} in {coding:.3f} s"
-    )
+    _, peer_coding = timed(partial(peer_codes, atoms), 5)
+    for tolerance in (1, 0.5, 0.2, 0.1, 0.01, 0.001):
+        codes, coding = timed(partial(sparse.lasso, signals, atoms, penalty, tolerance), 5)
+        if (own := sparse.objective(signals, atoms, codes, penalty)) <= reached * (1 + EQUAL):
+            break
+    size = (codes != 0).sum(1).mean()
+    print(f"coding, SPAMS: objective {reached:.6f} in {peer_coding:.3f} s")
+    print(f"coding, emosv: objective {own:.6f} in {coding:.3f} s, with {size:.0f} atoms a code")
     print(f"ratio {peer_seconds / seconds:.1f}")
 
 

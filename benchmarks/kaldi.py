@@ -32,7 +32,7 @@ STAGES = {"features": 2, "ubm": 3, "extractor": 4, "ivectors": 5}
 
 
 def held_out_likelihoods(ours: Experiment, peer: Path, work: Path) -> list[float]:
-    """Our UBM and Kaldi's, both trained on Kaldi's features, and both scored by Kaldi on the tests."""
+    """Our UBM and Kaldi's, both trained on Kaldi's features, and scored by Kaldi on the tests."""
     features = read_scp(peer / "feats.0") | read_scp(peer / "feats.1")
     for part in ("train", "test", "augmented"):
         keys = [u.id for u in ours.parts.get(part, []) if u.id in features]
@@ -116,10 +116,9 @@ def main() -> None:
         ("emosv", ours.scores(ours.headline)),
         ("Kaldi", read_scores(work / "kaldi/scores", trials)),
     ):
+        eer = 100 * metrics.eer(scores, trials.is_target)
         identified = 100 * metrics.per_test(trials, scores)[0].mean()
-        print(
-            f"{name}: EER {100 * metrics.eer(scores, trials.is_target):.2f}%, identified {identified:.1f}%"
-        )
+        print(f"{name}: EER {eer:.2f}%, identified {identified:.1f}%")
     print(f"emosv's peak memory {run.peak_gb:.2f} GB")
     print(f"ratio {peer_seconds / run.seconds:.2f}")
 

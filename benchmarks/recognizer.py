@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""How fast a packed model answers for a clip of 3 s: from a cold start, loaded, and among 10,000."""
+"""How fast a packed model answers for a 3 s clip: from a cold start, loaded, and among 10,000."""
 
 import statistics
 import subprocess

@@ -71,7 +71,7 @@ aasr:
   dictionary: learned  # or exemplar, which takes the aligned pairs themselves as atoms
   atoms: 512  # for each emotion, at most
   penalty: 0.1  # γ of Eq. 7, for i-vectors of unit length
-  iterations: 30  # of dictionary learning
+  iterations: 50  # of dictionary learning
   error_bound: 0.1  # ε of Eq. 5, as a share of the vector's squared length
 
 aasr_plda:

@@ -32,8 +32,8 @@ def _show(answer: "Answer", audio: Path, as_json: bool) -> None:
         print(json.dumps({"audio": str(audio)} | asdict(answer)))
     else:
         print(
-            f"{audio}: {answer.decision} {answer.speaker or '(nobody enrolled)'}, llr {answer.llr:.2f} "
-            f"(threshold {answer.threshold:.2f}), emotion {answer.emotion}, "
+            f"{audio}: {answer.decision} {answer.speaker or '(nobody enrolled)'}, "
+            f"llr {answer.llr:.2f} (threshold {answer.threshold:.2f}), emotion {answer.emotion}, "
             f"reliability {answer.reliability:.2f}"
         )
 

@@ -33,7 +33,7 @@ def enrol_and_test(utterances: Sequence[Utterance], side: int = 0) -> dict[str, 
     A text that a speaker enrols on is not tested for them, unless nothing else is left. `side` 1
     enrols on the other half. A speaker with nothing to enrol on is only ever an impostor.
     """
-    parts = {}
+    parts: dict[str, str] = {}
     for own in by_speaker(utterances).values():
         candidates = {f"{u.text or u.id}\n{u.id}": u for u in calm(own)}
         texts = shuffled(list({key.split("\n")[0] for key in candidates}))[:: -1 if side else 1]
@@ -62,7 +62,7 @@ def disjoint_split(utterances: Sequence[Utterance]) -> dict[str, str]:
 
 
 def criterion(utterance: Utterance, allowed: Sequence[int]) -> int | None:
-    """The first criterion that an utterance meets. What was not labelled or rated rules out none."""
+    """The first criterion that an utterance meets. A missing label or rating rules out none."""
     for number in allowed:
         needs_neutral, low, high = CRITERIA[number]
         labelled_well = not needs_neutral or utterance.emotion in (NEUTRAL, UNKNOWN)

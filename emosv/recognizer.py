@@ -88,7 +88,7 @@ class Recognizer:
         except UnusableAudio as cause:
             raise UnusableAudio(f"{name} is refused: {cause}") from None
         ivector = self._parameters.extractor.extract(self._parameters.background.stats([frames]))[0]
-        embedding = self._encoder(resample(signal, rate, encoder.RATE)) if self._encoder else []
+        embedding = self._encoder(resample(signal, rate, encoder.RATE)) if self._encoder else ()
         return np.concatenate([[seconds], ivector, embedding], dtype=np.float32)
 
     def _recordings(self, rows: Array) -> Recordings:

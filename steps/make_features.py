@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Stage 2: the speech frames of every utterance, and of augmented copies of the training set.
 
-Each part's folder gets feats.scp, utt2dur, utt2speech (seconds of speech), utt2num_frames, and the lists `skipped`
-and `narrowband`. No audio is written.
+Each part's folder gets feats.scp, utt2dur, utt2speech (seconds of speech), utt2num_frames, and the
+lists `skipped` and `narrowband`. No audio is written.
 """
 
 from collections import defaultdict
@@ -72,7 +72,7 @@ def make_shard(
 def report(tables: Tables, total: int, out: Path) -> Iterator[str]:
     for part in PARTS:
         if narrow := tables[part, "narrowband"]:
-            yield f"{len(narrow)} recording(s) are narrower than the model's band: {out / part}/narrowband"
+            yield f"{len(narrow)} narrower than the model's band: {out / part}/narrowband"
         if skipped := tables[part, "skipped"]:
             key, cause = min(skipped.items())
             yield f"skipped {len(skipped)}, such as {key} ({cause}): {out / part}/skipped"

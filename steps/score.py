@@ -69,9 +69,10 @@ def main(step: Step, exp_dir: Path, scores_dir: Path) -> None:
         results = list(
             step.jobs.map(kind + name, partial(score_shard, scorer, scorer.enroll(speakers)), work)
         )
-        scores, tables = np.full(len(trials.test), REJECTED, np.float32), defaultdict(list)
+        scores = np.full(len(trials.test), REJECTED, np.float32)
         scores[rows] = np.concatenate([values for values, _ in results])
         write_scores(scores_dir / f"{kind}{name}/scores", trials, scores)
+        tables: Notes = defaultdict(list)
         for table, values in (item for _, notes in results for item in notes.items()):
             tables[table] += values
         for table, values in tables.items():

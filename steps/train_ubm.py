@@ -37,7 +37,7 @@ def choose_utterances(config: Config, data: Path, feats: Path) -> tuple[list[Rec
     heard |= {
         key for key, c in read_copies(feats / AUGMENTED / "copies").items() if c.utterance in heard
     }
-    counts = {}
+    counts: dict[Record, float] = {}
     for part, index in read_indexes(feats, "feats", TRAINING).items():
         frames = read_numbers(feats / part / "utt2num_frames")
         counts |= {record: frames[key] for key, record in index.items() if key in heard}

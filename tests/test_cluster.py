@@ -186,7 +186,7 @@ def queued(*options):
 
 @pytest.fixture
 def submit(slurm, corpus, work, tmp_path):
-    """Start a run from a recipe whose path has a space, and whose site is this machine's loopback."""
+    """Start a run from a recipe whose path has a space, and whose site is loopback."""
     lay_out(root := tmp_path / "my recipe")
     site, processes = root / "conf/cluster.yaml", []
     site.write_text(site.read_text().replace("interface: null", f"interface: {LOOPBACK}"))

@@ -1,4 +1,4 @@
-"""Each corpus on a generated tree of its layout, downloads on loopback, and the tools for folders."""
+"""Each corpus on a generated tree of its layout, downloads on loopback, and the folder tools."""
 
 import functools
 import hashlib
@@ -156,7 +156,8 @@ def test_a_wrong_folder(tmp_path):
 )
 def test_the_real_corpora(tmp_path, corpus, expected):
     script(f"local/prepare_{corpus}.py", SHARED / "corpora" / corpus, tmp_path)
-    assert sizes(parts := read_parts(tmp_path)[0]) == expected
+    parts = read_parts(tmp_path)[0]
+    assert sizes(parts) == expected
     if corpus == "cremad":  # six listeners heard neutral, and three heard happiness at 42.67 of 100
         clip = next(u for u in parts["train"] if u.id == "1001_IEO_HAP_LO")
         assert clip.attributes[1] == pytest.approx(4 + 3 * 0.81 * 0.4267 / 3, abs=1e-3)

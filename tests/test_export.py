@@ -11,18 +11,20 @@ from emosv.models.background import Background
 
 pytestmark = needs_kaldi
 
-# The commands of docs/model.md. $1 is the experiment; they run in the folder of exported files.
+# $1 is the experiment; they run in the folder of exported files.
 COMMANDS = """
 for part in enroll test; do
   feats="scp:$1/feats/$part/feats.scp"
   gmm-global-get-post --n=4096 final.dubm "$feats" ark:- |
     ivector-extract final.ie "$feats" ark:- "ark,scp:$part.ark,$part.scp"
-  ivector-transform transform.mat "ark:$part.ark" ark:- | ivector-normalize-length ark:- "ark:$part.norm"
+  ivector-transform transform.mat "ark:$part.ark" ark:- |
+    ivector-normalize-length ark:- "ark:$part.norm"
 done
 ivector-mean "ark:$1/data/enroll/spk2utt" ark:enroll.norm ark:speakers.ark
 awk '{ print $1, 3 }' "$1/data/enroll/spk2utt" > counts
 cut -d' ' -f1,2 "$1/data/trials" > pairs
-ivector-plda-scoring --normalize-length=false --num-utts=ark:counts plda ark:speakers.ark ark:test.norm pairs scores
+ivector-plda-scoring --normalize-length=false --num-utts=ark:counts \\
+  plda ark:speakers.ark ark:test.norm pairs scores
 gmm-global-get-frame-likes --average final.dubm "scp:$1/feats/test/feats.scp" ark,t:likelihoods
 """
 

@@ -23,9 +23,17 @@ def test_mfcc_equals_python_speech_features(config, samples):
         [mfcc.cepstra(block, options) for block in mfcc.power_spectra(signal, options)]
     )
     theirs = psf.mfcc(
-        signal.astype(float), 16000, options.frame_ms / 1000, options.shift_ms / 1000, options.cepstra,
-        options.filters, options.fft_size, options.low_hz, options.high_hz, winfunc=np.hamming,
-    )  # fmt: skip
+        signal.astype(float),
+        16000,
+        options.frame_ms / 1000,
+        options.shift_ms / 1000,
+        options.cepstra,
+        options.filters,
+        options.fft_size,
+        options.low_hz,
+        options.high_hz,
+        winfunc=np.hamming,
+    )
     np.testing.assert_allclose(ours, theirs, atol=0.02)
     np.testing.assert_allclose(mfcc.delta(ours), psf.delta(ours, 2), atol=1e-4)
 

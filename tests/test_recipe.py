@@ -13,8 +13,16 @@ import psutil
 import pytest
 import soundfile
 from helpers import (
-    ROOT, all_scores, call, recipe, recipe_command, scores, script, speech, stages_run,
-)  # fmt: skip
+    ROOT,
+    all_scores,
+    call,
+    recipe,
+    recipe_command,
+    scores,
+    script,
+    speech,
+    stages_run,
+)
 
 from emosv.io.data import Segment, read_data, write_data
 from emosv.io.trials import REJECTED
@@ -28,7 +36,9 @@ def results(work):
 
 
 def test_a_run_ends_with_the_table_and_every_system_works(finished):
-    assert (finished.parent / "output").read_text().splitlines()[-1].startswith("EER (%)")
+    assert (finished / "exp/report/table.txt").read_text() in (
+        finished.parent / "output"
+    ).read_text()
     systems = results(finished)["systems"]
     assert list(systems) == list(SYSTEMS)
     assert max(system["eer"] for system in systems.values()) < 40 and systems["final"]["eer"] < 25
@@ -147,7 +157,7 @@ def test_a_full_disk_leaves_the_old_report_and_model_whole(corpus, work):
         ]
 
     before, limit = contents(), ["bash", "-c", 'ulimit -f 20; trap "" XFSZ; exec "$@"', "-"]
-    for stage in (9, 10):
+    for stage in (10, 9):
         assert "File too large" in call(
             *limit, *recipe_command(corpus, work, "--stage", stage), ok=False
         )

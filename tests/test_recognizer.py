@@ -155,7 +155,7 @@ def test_damage_and_later_formats_are_named(recognizer, files):
 
 
 def test_version_1_files_open_whole_and_score_as_they_did(tmp_path):
-    """Never remake these files: they stand for what users have stored. They heard synthetic voices."""
+    """Never remake these files: they stand for what users have stored. They are synthetic."""
     recognizer = Recognizer(VERSION_1 / "model", shutil.copy(VERSION_1 / "speakers.db", tmp_path))
     expected = json.loads((VERSION_1 / "expected.json").read_text())
     assert recognizer.speakers() == {"first": 2, "second": 1}

@@ -22,7 +22,7 @@ FIGURES = {
     *("det", "shifts", "vowel_triangles", "emotions", "fig1_speech_amounts", "fig2_attributes"),
     *("fig3_arousal_valence", "fig4_duration", "fig6_speakers"),
 }
-# Added to a copy of the page: the share of each figure's pixels that hold ink, as the browser drew it.
+# Added to a copy of the page: the share of each figure's pixels that hold ink.
 PROBE = """<script>onload = () => {
   const ink = {};
   for (const image of document.images) {

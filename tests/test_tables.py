@@ -96,7 +96,7 @@ def test_a_bad_trial(tmp_path, line, message):
 
 
 def test_colliding_ids_are_reported(tmp_path):
-    with pytest.raises(EmosvError, match="a b.wav and a_b.wav would share"):
+    with pytest.raises(EmosvError, match=r"a b\.wav and a_b\.wav would share"):
         write_data(tmp_path, [Utterance("a_b", "s", "a b.wav"), Utterance("a_b", "s", "a_b.wav")])
 
 

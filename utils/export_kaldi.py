@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write an experiment's UBM, extractor and `plda` as final.dubm, final.ie, transform.mat and plda."""
+"""Write an experiment's models for Kaldi: final.dubm, final.ie, transform.mat and plda."""
 
 from pathlib import Path
 

@@ -94,8 +94,8 @@ class Experiment:
             said.append("Synthetic data: these figures say nothing about real speech.")
         if about.protocol == "parthasarathy":
             said.append(
-                "Parthasarathy et al.'s protocol: training hears the enrolment speech of the tested "
-                "speakers. Do not compare these figures with speaker-disjoint ones."
+                "Parthasarathy et al.'s protocol: training hears the enrolment speech of the "
+                "tested speakers. Do not compare these figures with speaker-disjoint ones."
             )
         elif shared:
             names = ", ".join(shared[:5]) + (", ..." if shared[5:] else "")

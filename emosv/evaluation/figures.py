@@ -57,7 +57,7 @@ def _vowel_triangles(utterances: Sequence[Utterance], emotions: list[str]) -> Ex
     except EmosvError as error:
         log.warning("no vowel triangles: %s", error)
     caption = (
-        f"Chen and Yang, Fig. 1: vowel triangles of the first speakers, neutral and under {emotion}. "
+        f"Chen and Yang, Fig. 1: vowel triangles of the first speakers, neutral and in {emotion}. "
         "There are no phone labels, so the corners are taken from the distribution of formants: "
         "the most open, front and back tenth of the loud frames."
     )

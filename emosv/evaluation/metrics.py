@@ -61,7 +61,7 @@ def min_dcf(miss: Array, false_alarm: Array, decision: DecisionOptions) -> Array
 
 
 def trial_costs(llrs: Array, is_target: Array) -> Array:
-    """Each trial's term of Cllr, in bits. A skipped trial costs what the lowest real score would."""
+    """Each trial's term of Cllr, in bits. A skipped trial costs as much as the lowest score."""
     llrs = np.maximum(llrs, llrs[llrs > REJECTED].min(initial=0))
     return np.logaddexp(0, np.where(is_target, -llrs, llrs)) / np.log(2)
 

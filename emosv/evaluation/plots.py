@@ -1,9 +1,10 @@
-"""The drawings, sized for a paper's column or page, in colours that colour-blind readers tell apart."""
+"""The drawings, sized for a paper's column or page, in colour-blind-safe colours."""
 
 import io
 import itertools
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -19,7 +20,7 @@ COLUMN, PAGE = 3.4, 7.0  # inches
 BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#999999"
 COLOURS = (BLUE, VERMILION, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 ERROR_LABEL = "Mean utterance EER (%)"
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
     "legend.fontsize": 7,

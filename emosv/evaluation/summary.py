@@ -111,7 +111,7 @@ class Bootstrap:
             rates = metrics.error_rates(targets[..., :-1], nontargets[..., :-1])
             cllr = sum(_ratio(row[..., -1], row[..., :-1].sum(-1)) for row in (targets, nontargets))
             values = [100 * metrics.hull_eer(*rates), metrics.min_dcf(*rates, decision), cllr / 2]
-            return np.where(np.isnan(cllr), np.nan, values)
+            return np.where(np.isnan(cllr), np.nan, np.array(values))
 
         measures = {}
         for group, name in [*enumerate(self.emotions), (None, ALL)]:

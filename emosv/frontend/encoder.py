@@ -52,4 +52,4 @@ class Encoder:
                 raise UnusableAudio("shorter than one frame")
             frames = np.resize(frames - frames.mean(0), (max(len(frames), MIN_FRAMES), FILTERS))
             embeddings.append(self._session.run(None, {self._input: frames[None]})[-1].ravel())
-        return np.mean(embeddings, 0, np.float32)
+        return np.stack(embeddings).mean(0)

@@ -100,8 +100,8 @@ def from_array(samples: Array, rate: float | None, target_rate: int) -> Array:
         or not 1 <= columns.shape[1] <= MAX_CHANNELS
     ):
         raise EmosvError(
-            f"audio must be numbers of shape (samples,) or (samples, channels), not {samples.dtype} "
-            f"of shape {samples.shape}"
+            f"audio must be numbers of shape (samples,) or (samples, channels), not "
+            f"{samples.dtype} of shape {samples.shape}"
         )
     _require_within_limit("the audio", len(samples) / rate)
     return resample(_to_mono(columns), rate, target_rate)

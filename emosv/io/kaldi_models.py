@@ -55,11 +55,12 @@ def ivector_extractor(background: Background, extractor: Extractor) -> bytes:
     whiteners = background.whiteners.astype(np.float64)
     loadings = np.linalg.solve(whiteners.swapaxes(1, 2), extractor.loadings)
     matrices = np.concatenate([background.gmm.means[:, :, None] / PRIOR_OFFSET, loadings], 2)
+    precisions = b"".join(_symmetric(whitener @ whitener.T) for whitener in whiteners)
     return _file(
         *("<IvectorExtractor>", "<w>", _array(np.zeros((0, 0)), "D")),
         *("<w_vec>", _array(background.gmm.weights, "D")),
-        *("<M>", _integer(len(matrices)), *(_array(matrix, "D") for matrix in matrices)),
-        *("<SigmaInv>", *(_symmetric(whitener @ whitener.T) for whitener in whiteners)),
+        *("<M>", _integer(len(matrices)), b"".join(_array(matrix, "D") for matrix in matrices)),
+        *("<SigmaInv>", precisions),
         *("<IvectorOffset>", struct.pack("<bd", 8, PRIOR_OFFSET), "</IvectorExtractor>"),
     )
 

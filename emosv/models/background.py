@@ -1,4 +1,4 @@
-"""The UBM with the residual covariances of the i-vector model: frames in, whitened statistics out."""
+"""The UBM with the i-vector model's residual covariances: frames in, whitened statistics out."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Background:
 
     @classmethod
     def full(cls, gmm: Gmm, scatters: Array, frames: float) -> "Background":
-        """From `gmm.scatters` over that many frames. D frames' worth of the diagonal steadies each."""
+        """From `gmm.scatters` over that many frames, each steadied by D frames of its diagonal."""
         dimension = gmm.means.shape[1]
         prior = dimension * np.eye(dimension) * gmm.variances[:, None]
         covariances = (scatters + prior) / (frames * gmm.weights + dimension)[:, None, None]

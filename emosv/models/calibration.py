@@ -21,6 +21,7 @@ class Evidence:
     scores: list[Array]  # each (S, T), or broadcasting to it
     test_side: Array  # (T, F)
     model_side: Array  # (S, G)
+    novelty: Array | None = None  # (S, T): how unlike the training set the two sides are
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Calibration:
 
     @classmethod
     def fit(cls, blocks: Sequence[Labelled], side_penalty: float) -> "Calibration":
-        """Logistic regression in which targets and nontargets weigh the same, which minimises Cllr."""
+        """Logistic regression with targets and nontargets of equal weight: it minimises Cllr."""
         test_side = Standardiser.fit(np.vstack([block.evidence.test_side for block in blocks]))
         model_side = Standardiser.fit(np.vstack([block.evidence.model_side for block in blocks]))
         columns = []

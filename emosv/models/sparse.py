@@ -10,9 +10,9 @@ import numpy as np
 from emosv.models.vectors import unit_length
 from emosv.types import Array
 
-COUPLING = 0.5  # ADMM's rho, for atoms of unit length and the loss |y - Dc|² / 2
+COUPLING = 0.8  # ADMM's rho, for atoms of unit length and the loss |y - Dc|² / 2
 RELAXATION = 1.8  # over-relaxed ADMM needs about half the steps
-STEPS_PER_ROUND, MAX_ROUNDS = 5, 400
+STEPS_PER_ROUND, MAX_ROUNDS = 3, 700
 BISECTIONS = 16
 
 
@@ -23,9 +23,17 @@ def objective(signals: Array, atoms: Array, codes: Array, penalty: float) -> flo
 
 
 def _inverse(matrix: Array) -> Array:
-    from scipy import linalg  # slow to import, and `plda` alone never comes here
+    """Of a positive definite matrix, by halves, so that nearly all the work is matrix products.
 
-    return linalg.inv(matrix, assume_a="pos", check_finite=False)
+    numpy's own is several times slower, and scipy's threads would fight numpy's for the cores.
+    """
+    if (half := len(matrix) // 2) < 32:
+        return np.linalg.inv(matrix)
+    top = _inverse(matrix[:half, :half])
+    across = top @ matrix[:half, half:]
+    bottom = _inverse(matrix[half:, half:] - matrix[half:, :half] @ across)
+    corner = -across @ bottom
+    return np.block([[top - corner @ across.T, corner], [corner.T, bottom]])
 
 
 class _Admm:

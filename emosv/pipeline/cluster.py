@@ -49,7 +49,7 @@ DASK_SETTINGS = {
 log = logging.getLogger(__name__)
 
 
-class Backend(DaskDistributedBackend):  # type: ignore[misc]
+class Backend(DaskDistributedBackend):
     """joblib's Dask backend, less two habits that do not suit a queue."""
 
     def effective_n_jobs(self, n_jobs: int) -> int:
@@ -94,7 +94,7 @@ def make_cluster(command: Command, site: Site, log_dir: Path, keys: Path) -> Any
     """A cluster with no job yet. Its TLS keys are written to `keys`, which workers must see."""
     kind, memory = CLUSTERS[command.scheduler], command.memory or parse_memory(site.memory)
 
-    class Job(kind.job_cls):  # type: ignore[misc,name-defined]
+    class Job(kind.job_cls):  # type: ignore[name-defined]
         def job_script(self) -> str:
             """dask-jobqueue does not quote paths."""
             return str(super().job_script()).replace(f" {keys}/", f" {shlex.quote(str(keys))}/")

@@ -41,7 +41,7 @@ def mismatched(utterances: Sequence[Utterance], data: Path, folder: Path) -> lis
 def write_conditions(
     folder: Path, train: list[Utterance], conditions: Mapping[str, Condition]
 ) -> None:
-    """A corpus for `--corpus kaldi`. Ids and speakers start `<condition>:`, and trials stay within one."""
+    """A corpus for `--corpus kaldi`. Names start `<condition>:`, and trials stay within one."""
 
     def tagged(name: str, utterances: list[Utterance]) -> list[Utterance]:
         return [replace(u, id=f"{name}:{u.id}", speaker=f"{name}:{u.speaker}") for u in utterances]
@@ -59,7 +59,7 @@ def write_conditions(
 
 
 def run_recipe(recipe: Path, corpus: Path, exp: Path, options: Sequence[str]) -> Experiment:
-    """Through stage 8. Stages that are current are skipped, so trying a back end's setting is quick."""
+    """Through stage 8. Stages that are current are skipped, so a back end is quick to try."""
     folders = ["--corpus-dir", str(corpus), "--data", f"{corpus}.data", "--exp", str(exp)]
     command = ["bash", str(recipe / "run.sh"), "--corpus", "kaldi", *folders, "--stop-stage", "8"]
     result = subprocess.run([*command, *options], capture_output=True, text=True)

@@ -25,7 +25,9 @@ class _Loader(yaml.BaseLoader):
             if (name := str(key.value).lower()) in seen:
                 raise yaml.MarkedYAMLError(None, None, f"'{name}' is set twice", key.start_mark)
             seen.add(name)
-        return {key.lower(): value for key, value in super().construct_mapping(node, deep).items()}
+        return {
+            str(key).lower(): value for key, value in super().construct_mapping(node, deep).items()
+        }
 
 
 def _parse(text: str, source: object) -> Any:

@@ -74,7 +74,7 @@ def derive_split(step: Step, parts: Parts, data: Path, out: Path) -> tuple[Parts
     kept = [speaker for speaker, total in totals.items() if total > options.speaker_seconds]
     if len(kept) < 2:
         raise EmosvError(
-            f"{len(kept)} speaker(s) have over {options.speaker_seconds:g} s of speech (the most is "
+            f"{len(kept)} speaker(s) have over {options.speaker_seconds:g} s (the most is "
             f"{max(totals.values()):.0f} s). Lower protocol.speaker_seconds and enrolment_seconds"
         )
     write_table(out / "spk2dur", {speaker: f"{totals[speaker]:.2f}" for speaker in kept})

@@ -47,12 +47,14 @@ STAGES = {
     "ivectors": Stage(5, "i-vectors", "ivectors", "extractor"),
     "embeddings": Stage(5, "embeddings", "embeddings", "ivectors", ("embeddings", "encoder")),
     "backend": Stage(6, "back ends", "backend", "embeddings", ("systems", "backend"), _LABELS),
-    "dictionaries": Stage(7, "dictionaries", "dictionaries", "backend", ("aasr", "aasr_plda", "src")),
+    "dictionaries": Stage(
+        7, "dictionaries", "dictionaries", "backend", ("aasr", "aasr_plda", "src")
+    ),
     "calibration": Stage(7, "calibration", "calibration", "dictionaries", ("final",)),
     "scores": Stage(8, "scores", "scores", "calibration", ("gmm_ubm",), ("*/utt2spk", "trials")),
     "report": Stage(9, "evaluation", "report", "scores", ("report", "decision"), ("*/*", "*")),
     "model": Stage(10, "pack the model", "model", "calibration", ("decision",)),
-}  # fmt: skip
+}
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,7 @@ def _wanted(plan: Plan, name: str) -> Stamp:
         inputs["the embeddings or the encoder"] = digest(*_foreign_files(plan))
     elif name == "report":
         scores = sorted(Path(plan.exp).glob("**/scores/*/scores"))
-        inputs["the scores"] = digest(*map(signature, scores))
+        inputs["the scores"] = digest(*map(file_digest, scores))
     return Stamp(settings, inputs)
 
 

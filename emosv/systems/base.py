@@ -77,7 +77,7 @@ class TrainingSet:
         takes: dict[tuple[int, int, bool], tuple[list[int], list[int]]] = {}
         for row in np.flatnonzero(np.isin(self.emotions, [NEUTRAL, emotion]) & (self.texts >= 0)):
             key = self.speakers[row], self.texts[row], self.altered[row]
-            takes.setdefault(key, ([], []))[int(self.emotions[row] == emotion)].append(row)
+            takes.setdefault(key, ([], []))[int(self.emotions[row] == emotion)].append(int(row))
         pairs = [
             (calm[turn % len(calm)], row)
             for calm, moved in takes.values()

@@ -1,4 +1,4 @@
-"""What `final` knows of a trial before calibration: scores, cohort statistics and side information."""
+"""What `final` knows of a trial before calibration: scores and side information."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ import numpy as np
 from emosv.io.labels import ATTRIBUTES
 from emosv.models.calibration import Evidence
 from emosv.models.regression import ridge, with_one
-from emosv.models.vectors import log_sum_exp, unit_length
+from emosv.models.vectors import log_sum_exp, scatter, shrink, unit_length, whitener
 from emosv.options import Config
 from emosv.systems.base import TrainingSet, mean_vectors
 from emosv.systems.plda import AasrPlda
 from emosv.types import Array
 
-RIDGE = 0.05
+RIDGE = SPREAD_SHRINKAGE = 0.05
 COHORT_TAKES = 6
 MIN_RATED = 20
 
@@ -66,6 +66,24 @@ class Stream:
 
 
 @dataclass(frozen=True)
+class Spread:
+    """Where the training vectors of one kind lie."""
+
+    mean: Array
+    whitener: Array
+
+    @classmethod
+    def fit(cls, vectors: Array) -> "Spread":
+        directions = unit_length(vectors)
+        covariance = shrink(scatter(directions - directions.mean(0)), SPREAD_SHRINKAGE)
+        return cls(directions.mean(0), whitener(covariance).astype(np.float32))
+
+    def novelty(self, vectors: Array) -> Array:
+        """The log of the squared Mahalanobis distance for a dimension: about 0 in training."""
+        return np.log(np.square((unit_length(vectors) - self.mean) @ self.whitener).mean(1))
+
+
+@dataclass(frozen=True)
 class Impression:
     """What the audio alone suggests about each recording."""
 
@@ -79,6 +97,7 @@ class Witnesses:
     """Everything in `final` that is trained on speakers, and so is trained again for each fold."""
 
     streams: list[Stream]
+    spreads: list[Spread]  # of each stream, if there are embeddings
     emotions: Array  # names; those of the whole training set, also in a fold
     readout: Array  # (1 + R, 4): the attributes, and whether the channel is altered
     rated: bool
@@ -94,7 +113,10 @@ class Witnesses:
             ridge(vectors, targets, RIDGE) for targets in (attributes, 1.0 * data.altered[:, None])
         ]
         typical = streams[0].system.plda.class_log_likelihoods(vectors[data.is_original])
-        return cls(streams, emotions, np.hstack(readout), rated, log_sum_exp(typical).mean())
+        spreads = [Spread.fit(own.vectors) for own in sets if len(sets) > 1]
+        return cls(
+            streams, spreads, emotions, np.hstack(readout), rated, log_sum_exp(typical).mean()
+        )
 
     def listen(self, tests: Recordings) -> Impression:
         system = self.streams[0].system
@@ -108,28 +130,35 @@ class Witnesses:
         attributes = (
             read[:, : len(ATTRIBUTES)].clip(1, 7) if self.rated else np.full((len(read), 3), np.nan)
         )
-        novelty = self.typical - log_sum_exp(likelihoods)
-        side = np.column_stack([np.log(tests.seconds), posteriors, read, novelty])
+        surprise = self.typical - log_sum_exp(likelihoods)
+        side = np.column_stack([np.log(tests.seconds), posteriors, read, surprise])
         return Impression(posteriors, attributes, side)
 
+    def _novelty(self, recordings: Recordings) -> Array:
+        pairs = zip(self.spreads, recordings.vectors, strict=True)
+        return np.sum([spread.novelty(vectors) for spread, vectors in pairs], 0)
+
     def enroll(self, speakers: Sequence[Recordings]) -> Array:
-        """One row for each speaker: each stream's model, the mean embedding, and how much was heard."""
+        """A row a speaker: each stream's model, any mean embedding and novelty, 1 / recordings."""
         parts = [
             stream.system.enroll([own.vectors[kind] for own in speakers]).reshape(len(speakers), -1)
             for kind, stream in enumerate(self.streams)
         ]
-        if len(self.streams) > 1:
+        if self.spreads:
             parts.append(
                 unit_length(mean_vectors([unit_length(own.vectors[1]) for own in speakers]))
             )
+            parts.append(np.array([[self._novelty(own).mean()] for own in speakers]))
         amounts = [[1 / len(own.seconds)] for own in speakers]
         return np.hstack([*parts, amounts], dtype=np.float32)
 
-    def evidence(self, models: Array, tests: Recordings) -> Evidence:
+    def evidence(self, models: Array, tests: Recordings, impression: Impression) -> Evidence:
+        """With embeddings, the last of the scores is their plain cosine."""
         *by_stream, rest = np.hsplit(models, np.cumsum([stream.width for stream in self.streams]))
-        scores = []
+        scores, novelty = [], None
         for stream, own, vectors in zip(self.streams, by_stream, tests.vectors, strict=True):
             scores += stream.scores(own, vectors)
         if tests.embeddings is not None:
-            scores.append(rest[:, :-1] @ unit_length(tests.embeddings).T)
-        return Evidence(scores, self.listen(tests).side, rest[:, -1:])
+            scores.append(rest[:, :-2] @ unit_length(tests.embeddings).T)
+            novelty = rest[:, -2:-1] + self._novelty(tests)
+        return Evidence(scores, impression.side, rest[:, -1:], novelty)

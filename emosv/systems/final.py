@@ -5,7 +5,7 @@ ends that were trained without those speakers.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ ENROLMENT_SIZES = (1, 3, 6)
 FOLD_PEOPLE, FOLD_TESTS = 40, 3000  # at most; more would only cost time
 IMPOSTORS = 10  # for each test, on average
 RELIABILITY_PENALTY = 1e-3
+FALLBACK_QUANTILES = (0.9, 0.99)  # of the held-out trials' novelty
 
 
 def fold_count(data: TrainingSet, config: Config) -> int:
@@ -66,7 +67,10 @@ def _trials(
         weights = np.where(
             altered, share / max(altered.mean(), 1e-9), (1 - share) / max(1 - altered.mean(), 1e-9)
         )
-        yield Labelled(witnesses.evidence(models, recordings[tests]), is_target, drawn * weights)
+        evidence = witnesses.evidence(
+            models, recordings[tests], witnesses.listen(recordings[tests])
+        )
+        yield Labelled(evidence, is_target, drawn * weights)
 
 
 def held_out_trials(sets: Sequence[TrainingSet], config: Config, fold: int) -> list[Labelled]:
@@ -111,6 +115,28 @@ class Reliability:
         return sigmoid(with_one(self.standardise(_clues(evidence))) @ self.weights)
 
 
+def _cosine_alone(evidence: Evidence) -> Evidence:
+    return Evidence(evidence.scores[-1:], evidence.test_side[:, :0], evidence.model_side[:, :0])
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """The encoder alone, for trials unlike any that the fusion was learned on."""
+
+    calibration: Calibration
+    ramp: Array  # the novelties at which it starts to take over, and has done so
+
+    @classmethod
+    def fit(cls, blocks: Sequence[Labelled]) -> "Fallback":
+        alone = [replace(block, evidence=_cosine_alone(block.evidence)) for block in blocks]
+        novelties = np.concatenate([np.asarray(block.evidence.novelty).ravel() for block in blocks])
+        return cls(Calibration.fit(alone, 0), np.quantile(novelties, FALLBACK_QUANTILES))
+
+    def blend(self, fused: Array, evidence: Evidence) -> Array:
+        share = np.interp(np.asarray(evidence.novelty), self.ramp, [0, 1])
+        return (1 - share) * fused + share * self.calibration(_cosine_alone(evidence))
+
+
 @dataclass(frozen=True)
 class Verdicts:
     llrs: Array  # (S, T)
@@ -124,6 +150,7 @@ class Final:
     witnesses: Witnesses
     calibration: Calibration
     reliability: Reliability
+    fallback: Fallback | None
 
     @classmethod
     def train(
@@ -135,14 +162,17 @@ class Final:
         people = len(np.unique(sets[0].people))
         calibration = Calibration.fit(held_out, config.final.side_penalty / people)
         witnesses = Witnesses.train(sets, np.array(AasrPlda.classes(sets[0])[0]), config)
-        return cls(witnesses, calibration, Reliability.fit(held_out, calibration))
+        fallback = Fallback.fit(held_out) if len(sets) > 1 else None
+        return cls(witnesses, calibration, Reliability.fit(held_out, calibration), fallback)
 
     def enroll(self, speakers: Sequence[Recordings]) -> Array:
         return self.witnesses.enroll(speakers)
 
     def judge(self, models: Array, tests: Recordings) -> Verdicts:
-        evidence, impression = self.witnesses.evidence(models, tests), self.witnesses.listen(tests)
+        impression = self.witnesses.listen(tests)
+        evidence = self.witnesses.evidence(models, tests, impression)
+        llrs = self.calibration(evidence)
+        if self.fallback:
+            llrs = self.fallback.blend(llrs, evidence)
         emotions = self.witnesses.emotions[impression.emotions.argmax(1)]
-        return Verdicts(
-            self.calibration(evidence), self.reliability(evidence), emotions, impression.attributes
-        )
+        return Verdicts(llrs, self.reliability(evidence), emotions, impression.attributes)

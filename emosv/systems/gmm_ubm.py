@@ -22,7 +22,7 @@ class GmmUbm:
     options: GmmUbmOptions
 
     def enroll(self, speakers: Iterable[Iterable[Array]]) -> Array:
-        """(S, C, 1 + D). Only the means move, so a Gaussian's log density changes by model @ [1, x]."""
+        """(S, C, 1 + D). Only the means move, so a log density changes by model @ [1, x]."""
         ubm, models = self.ubm, []
         for utterances in speakers:
             stats = sum(ubm.accumulate(frames, order=1).sums for frames in utterances)

@@ -27,7 +27,7 @@ class AlignedAtoms:
     penalty: float
 
     def predict(self, means: Array) -> Array:
-        """Shifts (E, S, R). Synthesising the shift, not the vector, keeps the speaker's identity."""
+        """Shifts (E, S, R). Synthesising the shift, not the vector, keeps who is speaking."""
         lengths = np.linalg.norm(means, axis=1, keepdims=True)
         return lengths * sparse.lasso(unit_length(means), self.neutral, self.penalty) @ self.shifts
 
@@ -91,7 +91,7 @@ class AasrPlda(MixturePlda):
 def _speaker_shifts(
     vectors: Array, data: TrainingSet, emotion: str, calm_means: Array, owner: Array
 ) -> Array:
-    """Each atom's mean shift: over aligned pairs, or without those from mean to mean. NaN if none."""
+    """Each atom's mean shift: over aligned pairs, or else from mean to mean. NaN if none."""
     calm, moved = data.aligned_pairs(emotion)
     unpaired = np.flatnonzero(
         (data.emotions == emotion) & ~np.isin(owner, owner[moved]) & (owner >= 0)
@@ -110,7 +110,8 @@ def _aligned_atoms(mixture: PldaSystem, data: TrainingSet, config: Config) -> Al
     speakers, takes = np.unique(data.speakers[is_calm], return_counts=True)
     speakers = np.sort(speakers[np.argsort(-takes, kind="stable")[: options.atoms]])
     owner = np.where(np.isin(data.speakers, speakers), np.searchsorted(speakers, data.speakers), -1)
-    data, vectors, owner, is_calm = (rows[owner >= 0] for rows in (data, vectors, owner, is_calm))
+    kept = owner >= 0
+    data, vectors, owner, is_calm = data[kept], vectors[kept], owner[kept], is_calm[kept]
     calm_means, _ = class_means(vectors[is_calm], owner[is_calm])
 
     centres = mixture.plda.centres

@@ -18,6 +18,7 @@ from emosv.systems.base import TrainingSet
 from emosv.types import Array
 
 OWN_ATOMS = 10  # a speaker with more vectors has them averaged in this many runs
+TOLERANCE = 0.01  # of the lasso, which runs once for every trial
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,11 @@ class Src:
         return models
 
     def score(self, models: Array, tests: Array) -> Array:
-        """The residual left by the background's part of the code, less that left by the speaker's."""
+        """The residual left by the background's part of the code, less the speaker's."""
         tests, scores = self.project(tests), np.empty((len(models), len(tests)), np.float32)
         for row, model in enumerate(models):
             own = model[model.any(1)]
-            codes = sparse.lasso(tests, np.vstack([own, self.background]), self.penalty)
+            codes = sparse.lasso(tests, np.vstack([own, self.background]), self.penalty, TOLERANCE)
             without_own = tests - codes[:, len(own) :] @ self.background
             without_others = tests - codes[:, : len(own)] @ own
             scores[row] = np.linalg.norm(without_own, axis=1) - np.linalg.norm(

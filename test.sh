@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Lint, check types and test, after installing what that needs. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")"
+. ./path.sh
+emosv_install dev
+
+ruff check .
+ruff format --check .
+mypy
+shellcheck --external-sources ./*.sh .ci/run
+pytest --numprocesses 2 --dist loadfile "$@"
