@@ -18,8 +18,8 @@ export EMOSV_PLAN
 cd "$recipe"
 for extra in $extras; do emosv_install "$extra"; done
 
-# One run at a time in an experiment: the first stage locks this file.
-exec 9>>"$exp/.lock"
+# Locks, which the first stage takes: on what experiments share, and on this experiment.
+exec 7>>"$corpus_lock" 8>>"$data_lock" 9>>"$exp/.lock"
 
 # Succeeds if the named stage must run. It first stamps the one that ran before.
 running=
@@ -46,6 +46,7 @@ fi
 if stage split; then
   step steps/split_data.py "$data" "$exp/data"
 fi
+exec 7>&- 8>&-
 
 # 2: MFCCs of the speech frames, with augmented copies of the training set.
 if stage feats; then

@@ -98,7 +98,7 @@ def _parser() -> commands.Parser:
     for action in (enroll, verify, identify, list_speakers, remove, new):
         name = action.__name__.removesuffix("_speakers")
         command = subcommands.add_parser(name, help=action.__doc__, description=action.__doc__)
-        command.set_defaults(action=action)
+        command.set_defaults(action=action, subparser=command)
         add, needs_model = command.add_argument, action in (enroll, verify, identify)
         if action is new:
             add("dir", type=Path)

@@ -18,7 +18,8 @@ class Parser(argparse.ArgumentParser):
         arguments, unknown = self.parse_known_args(words)
         if unknown:
             word = unknown[0].partition("=")[0]
-            self.error(f"unknown option '{word}'; {nearest(word, self._option_string_actions)}")
+            parser = getattr(arguments, "subparser", self)
+            parser.error(f"unknown option '{word}'; {nearest(word, parser._option_string_actions)}")
         return arguments
 
 

@@ -52,6 +52,11 @@ def disjoint_split(utterances: Sequence[Utterance]) -> dict[str, str]:
     speakers = by_speaker(utterances)
     if len(speakers) < 4:
         raise EmosvError(f"{len(speakers)} speakers cannot be split: 2 must train and 2 be tested")
+    if not calm(utterances):
+        labels = ", ".join(sorted({utterance.emotion for utterance in utterances})[:12])
+        raise EmosvError(
+            f"speakers enrol on takes labelled 'neutral', and the labels are: {labels}"
+        )
     # Speakers who could not enrol are of more use in training.
     order = sorted(
         shuffled(list(speakers)), key=lambda s: len(speakers[s]) > 1 and bool(calm(speakers[s]))

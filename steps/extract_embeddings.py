@@ -5,7 +5,6 @@ They come from the file that `embeddings` names, or from the ONNX model that `en
 encoder also hears the training set's copies through other rooms, for fusion under mismatch.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -46,11 +45,11 @@ def import_vectors(
         )
 
 
-def encode_shard(config: Config, data: Path, out: Path, job: int, shard: Shard) -> dict[str, Index]:
+def encode_shard(
+    config: Config, data: Path, out: Path, threads: int, job: int, shard: Shard
+) -> dict[str, Index]:
     (part, groups, copies), rate = shard, config.features.sample_rate
-    encoder = Encoder(
-        (out / "encoder.onnx").read_bytes(), int(os.environ.get("OMP_NUM_THREADS", 1))
-    )
+    encoder = Encoder((out / "encoder.onnx").read_bytes(), threads)
     made = {part: Index(), AUGMENTED: Index()}
 
     def encode(signal: Array) -> Array:
@@ -86,7 +85,8 @@ def encode_parts(
         for groups in shards(recordings, SHARD_RECORDINGS):
             keys = [u.id for group in groups for u in group if part == "train" and u.id in rooms]
             work.append((part, groups, {key: rooms[key] for key in keys}))
-    for made in step.jobs.map("encode", partial(encode_shard, step.config, data, out), work):
+    encode = partial(encode_shard, step.config, data, out, step.jobs.command.threads)
+    for made in step.jobs.map("encode", encode, work):
         yield from made.items()
 
 

@@ -148,6 +148,23 @@ def test_a_second_run_is_refused_and_a_dead_worker_is_explained(corpus, work):
     assert "a worker died" in output and "Lower --nj" in output and "Traceback" not in output
 
 
+def test_ctrl_c_ends_a_run_and_its_workers_quietly(corpus, work):
+    with start(corpus, work, "--set", "extractor.iterations=100000", "--nj", 2) as process:
+        wait_for(lambda: any(work.glob("exp/extractor/checkpoint.*.[3-9].npz")), process)
+        os.killpg(process.pid, signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=30)[0]
+
+
+def test_two_corpora_at_once_through_one_data_folder(corpus, own_corpus, tmp_path):
+    change(own_corpus / "train", lambda utterances: utterances[:90])
+    sizes = {corpus: 300, own_corpus: 90}
+    runs = [
+        start(c, tmp_path, "--exp", tmp_path / str(n), "--stop-stage", 1) for c, n in sizes.items()
+    ]
+    for process, size in zip(runs, sizes.values(), strict=True):
+        assert f"train {size} " in process.communicate()[0]
+
+
 def test_a_full_disk_leaves_the_old_report_and_model_whole(corpus, work):
     def contents():
         return [

@@ -99,6 +99,13 @@ def with_absolute_paths(config: Config) -> Config:
     return msgspec.structs.replace(config, **paths)
 
 
+def lock_file(folder: str, is_written: bool) -> str:
+    if not is_written:
+        return os.devnull
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    return f"{folder}/.lock"
+
+
 def main() -> None:
     arguments = parse_arguments()
     corpus, corpus_dir = arguments.corpus, arguments.corpus_dir
@@ -128,12 +135,19 @@ def main() -> None:
         settings=dict(leaves(to_tree(config))),
         config_yaml=to_yaml(config),
     )
-    Path(plan.exp).mkdir(parents=True, exist_ok=True)
+    derived = config.train_data or config.protocol.name != "disjoint"
+    if derived and Path(plan.data) == Path(plan.exp, "data"):
+        raise EmosvError(
+            f"this experiment writes its own split to {plan.data}; choose another --data"
+        )
+    lock_file(plan.exp, True)
     variables = {
         "corpus": corpus,
         "corpus_dir": plan.corpus_dir,
         "data": plan.data,
         "exp": plan.exp,
+        "corpus_lock": lock_file(plan.corpus_dir, plan.downloads and not plan.keeps_data),
+        "data_lock": lock_file(plan.data, not plan.keeps_data),
         "first": "" if plan.first is None else plan.first,
         "last": plan.last,
         "cmd": arguments.cmd or "run.pl",

@@ -72,13 +72,15 @@ def _assignment(text: str) -> Tree:
 
 def _typed(value: Any, default: Any) -> Any:
     """The spellings of lists, truth values and nothing that people use."""
-    if isinstance(default, list) and isinstance(value, str):
-        return value.replace(",", " ").split()
-    if default in ("true", "false") and isinstance(value, str):
-        return {"yes": True, "on": True, "no": False, "off": False}.get(value.lower(), value)
-    if default == "null" and value in ("", "~", "null", "Null", "NULL", "none", "None"):
-        return None
-    return value
+    if not isinstance(value, str):
+        return value
+    word = value.lower()
+    if isinstance(default, list):
+        return word.replace(",", " ").split()
+    if default == "null":  # a path or a name, whose letter case matters
+        return None if word in ("", "~", "null", "none") else value
+    truths = {"yes": True, "on": True, "no": False, "off": False}
+    return truths.get(word, word) if default in ("true", "false") else word
 
 
 def _convert(settings: Tree, schema: type[Schema]) -> Schema:

@@ -4,6 +4,7 @@ import math
 import multiprocessing
 import operator
 import os
+import signal
 import socket
 import sys
 import time
@@ -40,6 +41,11 @@ def add_up(results: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
     return reduce(lambda total, more: tuple(map(operator.add, total, more)), results)
 
 
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it with no traceback
+    end_with_parent()
+
+
 class _LocalBackend(joblib.ParallelBackendBase):
     """Worker processes that are forked where that is safe, and so start with everything imported.
 
@@ -53,7 +59,7 @@ class _LocalBackend(joblib.ParallelBackendBase):
 
     def configure(self, n_jobs: int, parallel: joblib.Parallel, **_: Any) -> int:
         context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-        self.parallel, self._pool = parallel, ProcessPoolExecutor(n_jobs, context, end_with_parent)
+        self.parallel, self._pool = parallel, ProcessPoolExecutor(n_jobs, context, _start_worker)
         return n_jobs
 
     def submit(self, func: Callable[[], Any], callback: Callable[[Any], None]) -> Future[Any]:
@@ -67,6 +73,9 @@ class _LocalBackend(joblib.ParallelBackendBase):
     def abort_everything(self, ensure_ready: bool = True) -> None:
         for worker in multiprocessing.active_children():
             worker.kill()
+        # The pool would wait for ever for the rest of a result that a worker was sending.
+        if results := self._pool._result_queue:
+            results._writer.close()  # type: ignore[attr-defined]
 
     def terminate(self) -> None:
         self._pool.shutdown(cancel_futures=True)

@@ -15,9 +15,10 @@ from emosv.errors import EmosvError
 from emosv.io.data import PARTS
 from emosv.io.files import digest, file_digest, signature, write_text
 from emosv.io.tables import read_table
-from emosv.pipeline.stamps import Stamp, StampedFolder
+from emosv.pipeline.stamps import BOOKKEEPING, Stamp, StampedFolder
 
-LOCK_DESCRIPTOR = 9  # run.sh keeps it open, so the lock lasts exactly as long as the run
+# run.sh keeps these files open, so a lock lasts exactly as long as the run needs it.
+CORPUS_LOCK, DATA_LOCK, EXP_LOCK = 7, 8, 9
 LAST_STAGE = 10
 CONFIG_HEADER = "# Written by run.sh for its steps. To change a setting, use --config or --set.\n"
 
@@ -38,9 +39,7 @@ STAGES = {
     "corpus": Stage(0, "obtain the corpus"),
     "data": Stage(1, "prepare the data"),
     "split": Stage(1, "validate and split", "data", "", ("protocol", "train_data", "seed")),
-    "feats": Stage(
-        2, "features", "feats", "", ("features", "augment", "seed"), (*_AUDIO, "train/utt2spk")
-    ),
+    "feats": Stage(2, "features", "feats", "", ("features", "augment", "seed"), _AUDIO),
     "ubm": Stage(3, "UBM", "ubm", "feats", ("ubm",), ("train/utt2emo",)),
     "stats": Stage(4, "statistics", "extractor", "ubm"),
     "extractor": Stage(4, "T-matrix", "extractor", "stats", ("extractor",)),
@@ -78,7 +77,7 @@ def _contents(folder: Path, patterns: tuple[str, ...]) -> dict[str, str]:
     return {
         str(path.relative_to(folder)): file_digest(path)
         for path in paths
-        if path.is_file() and path.parent.name != "log" and not path.name.endswith(".stamp.json")
+        if path.is_file() and path.parent.name != "log" and not path.name.endswith(BOOKKEEPING)
     }
 
 
@@ -102,7 +101,7 @@ def _listing(plan: Plan) -> Iterator[object]:
     yield plan.corpus_dir, os.path.isfile(plan.corpus_dir) and signature(plan.corpus_dir)
     for parent, folders, files in os.walk(plan.corpus_dir, followlinks=True):
         folders[:] = sorted(f for f in folders if f[0] != "." and f"{parent}/{f}" not in own)
-        for name in sorted(files):
+        for name in sorted(name for name in files if name[0] != "."):
             is_table = "." not in name or name.lower().endswith((".csv", ".tsv", ".txt", ".scp"))
             yield parent, name, is_table and signature(f"{parent}/{name}")
 
@@ -153,10 +152,20 @@ def _wanted(plan: Plan, name: str) -> Stamp:
 def _lock(plan: Plan) -> None:
     for _ in range(20):  # the steps of a run that was just killed take a moment to go
         try:
-            return fcntl.flock(LOCK_DESCRIPTOR, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return fcntl.flock(EXP_LOCK, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             time.sleep(0.1)
     raise EmosvError(f"another run is using {plan.exp}. Let it end, or choose another --exp")
+
+
+def _wait_for_shared_folders(plan: Plan) -> None:
+    """Experiments may share a download and a data folder. One at a time fills and reads them."""
+    for lock in [CORPUS_LOCK] * plan.downloads + [DATA_LOCK]:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print("waiting for another run to finish stage 1", flush=True)
+            fcntl.flock(lock, fcntl.LOCK_EX)
 
 
 def _has_work(plan: Plan, name: str) -> bool:
@@ -189,6 +198,8 @@ def open_stage(plan: Plan, name: str) -> bool:
     if stage.number > plan.last or (name == "corpus" and not plan.downloads):
         return False
     _lock(plan)
+    if stage.number <= 1 and not plan.keeps_data:
+        _wait_for_shared_folders(plan)
     before_first = plan.first is not None and stage.number < plan.first
     has_data = Path(plan.data, "test").is_dir()
     if name in ("corpus", "data") and (plan.keeps_data or (before_first and has_data)):

@@ -11,6 +11,7 @@ from emosv.errors import EmosvError
 from emosv.io.files import PARTIAL, signature, write_text
 
 SUFFIX = ".stamp.json"
+BOOKKEEPING = (SUFFIX, ".lock")
 
 
 @dataclass
@@ -48,7 +49,9 @@ class StampedFolder:
             inside = os.path.relpath(parent, self.folder)
             names += [os.path.normpath(f"{inside}/{name}") for name in files]
         signatures = {name: signature(f"{self.folder}/{name}") for name in names}
-        return {name: list(s) for name, s in signatures.items() if s and not name.endswith(SUFFIX)}
+        return {
+            name: list(s) for name, s in signatures.items() if s and not name.endswith(BOOKKEEPING)
+        }
 
     def why_stale(self, wanted: Stamp, allow_edits: bool) -> str | None:
         """What sets the folder apart from the one wanted, or None if it is current."""
