@@ -3,6 +3,7 @@
 # `./run.sh --help` lists the options, and docs/stages.md says what each stage leaves.
 # shellcheck disable=SC2154  # utils/parse_options.py sets the variables
 set -euo pipefail
+trap 'exit 130' INT
 
 recipe=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 . "$recipe/path.sh"

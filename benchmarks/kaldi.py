@@ -7,6 +7,7 @@ Kaldi's programs must be on PATH. `paper` is set against conf/benchmark.yaml thr
 `tuned` against the whole default run.
 """
 
+import os
 import re
 import shutil
 import subprocess
@@ -92,6 +93,9 @@ def main() -> None:
     for made in ("data", "exp", "kaldi"):
         shutil.rmtree(work / made, ignore_errors=True)
 
+    for clip in corpus.glob("**/*.wav"):  # so that neither side pays for a cold disk
+        clip.read_bytes()
+    os.sync()
     options = ["--config", "conf/benchmark.yaml", "--stop-stage", "8"] if paper else []
     folders = ["--corpus-dir", corpus, "--data", work / "data", "--exp", work / "exp"]
     run, ours = (

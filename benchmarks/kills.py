@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Kill the demo run at seeded random moments, rerun it plainly, and compare with an unbroken run."""
+"""Kill the demo run at seeded random moments, rerun it, and compare with an unbroken run."""
 
 import os
 import random

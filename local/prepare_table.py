@@ -51,7 +51,7 @@ def audio_path(row: Row, folder: Path) -> Path:
 
 def speaker_names(rows: list[Row]) -> list[str]:
     """Names as ids. Two spellings that may or may not be one person are an error."""
-    names = [re.sub(r"^(\d+)[.,]0+$", r"\1", row.word("speaker")) for row in rows]
+    names = [row.word("speaker") for row in rows]
     spellings: dict[str, str] = {}
     for row, name in zip(rows, names, strict=True):
         if (other := spellings.setdefault(make_id(name).lower().rstrip("."), name)) != name:

@@ -97,9 +97,7 @@ def test_commands_as_kaldi_users_type_them():
 def test_job_scripts(tmp_path, program, lines):
     (keys := tmp_path / "my keys").mkdir()
     site = Site("long", "lab", "01:00:00", "1G", LOOPBACK, ())
-    with make_cluster(
-        parse_command(f"{program} --mem 4G --num-threads 2"), site, tmp_path, keys
-    ) as cluster:
+    with make_cluster(parse_command(f"{program} --mem 4G --num-threads 2"), site, keys) as cluster:
         text, address = cluster.job_script(), cluster.scheduler_address
     assert set(lines) <= set(text.splitlines()) and address.startswith("tls://127.0.0.1")
     assert f"--tls-key '{keys}'/" in text and "OPENBLAS_NUM_THREADS=2" in text
@@ -208,7 +206,7 @@ def submit(slurm, corpus, work, tmp_path):
     for process in processes:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGINT)
-        process.communicate(timeout=60)
+        process.communicate(timeout=30)
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
@@ -235,11 +233,12 @@ def test_a_stuck_queue_says_why_and_ctrl_c_cancels_its_jobs(submit):
     process = submit("--cmd", "slurm.pl -p closed", "--stage", 5)
     assert any("PartitionDown" in line for line in process.stdout) and queued()
     os.killpg(process.pid, signal.SIGINT)
-    assert "Traceback" not in process.communicate(timeout=60)[0] and not queued()
+    assert "Traceback" not in process.communicate(timeout=30)[0] and not queued()
+    assert process.returncode == 130
 
 
 def test_a_refused_job_is_explained(submit):
-    output = submit("--cmd", "slurm.pl -p nowhere", "--stage", 5).communicate(timeout=60)[0]
+    output = submit("--cmd", "slurm.pl -p nowhere", "--stage", 5).communicate(timeout=30)[0]
     assert (
         "the queue refused a job" in output
         and "nvalid partition" in output

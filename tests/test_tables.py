@@ -182,6 +182,13 @@ def test_an_ambiguous_sheet(tmp_path, text, message):
         read_sheet(tmp_path / "a.csv", ["path", "speaker"], ["arousal"])
 
 
+def test_numbers_and_names_as_spreadsheets_write_them(tmp_path):
+    (tmp_path / "a.csv").write_text("speaker;arousal;valence\n12,0;３．５;n/a", encoding="utf-8")
+    (row,) = read_sheet(tmp_path / "a.csv", ["speaker"], ATTRIBUTES)
+    assert row.word("speaker") == "12"
+    np.testing.assert_equal(row.ratings(*ATTRIBUTES), (3.5, np.nan, np.nan))
+
+
 def test_config_values_as_people_type_them(tmp_path):
     (tmp_path / "a.yaml").write_bytes(
         b"\xef\xbb\xbfAASR: {penalty: 1e-2}\r\nfeatures:\r\n  normalise_mean: Yes\r\n"

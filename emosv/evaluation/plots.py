@@ -30,6 +30,7 @@ STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.2,
     "text.parse_math": False,  # a label such as $x$ is text
     "pdf.fonttype": 42,
+    "savefig.dpi": 300,
     "svg.hashsalt": "emosv",
 }
 mpl.rcParams.update(STYLE)
@@ -122,6 +123,8 @@ def errors_by_name(errors: Mapping[str, float], label: str) -> Figure:
         axis.tick_params("x", labelsize=5 if len(names) > 60 else 7)
     else:
         axis.stairs(heights, color=BLUE, fill=True)
+    if not any(heights):
+        axis.text(0.5, 0.5, "No impostor outscored anyone", ha="center", transform=axis.transAxes)
     axis.margins(x=0.01)
     axis.set(xlabel=label, ylabel=ERROR_LABEL, ylim=(0, None))
     return figure
@@ -132,7 +135,7 @@ def arousal_valence(errors: Array, suffix: str) -> Figure:
     extent = (GRID[0] - 0.05, GRID[-1] + 0.05) * 2
     top = max(float(np.nanmax(errors)), 0.1)
     image = axis.imshow(
-        errors, "viridis", vmin=0, vmax=top, origin="lower", extent=extent, interpolation="none"
+        errors, "viridis", vmin=0, vmax=top, origin="lower", extent=extent, interpolation="nearest"
     )
     axis.set(xlabel=f"Valence{suffix}", ylabel=f"Arousal{suffix}")
     figure.colorbar(image, label=ERROR_LABEL, shrink=0.85)

@@ -28,10 +28,11 @@ class Row:
 
     def word(self, column: str) -> str:
         """A name or label, without the differences that a reader would not see."""
-        return " ".join(unicodedata.normalize("NFKC", self[column]).split())
+        text = " ".join(unicodedata.normalize("NFKC", self[column]).replace("\0", " ").split())
+        return re.sub(r"^(\d+)[.,]0+$", r"\1", text)  # a spreadsheet may write 12 as 12.0
 
     def ratings(self, *columns: str) -> tuple[float, ...]:
-        return ratings([self[column] for column in columns], self.where)
+        return ratings([self.word(column) for column in columns], self.where)
 
 
 def _plain(name: str) -> str:

@@ -5,9 +5,9 @@ import math
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -17,7 +17,7 @@ from typing import Any
 
 import dask
 import dask_jobqueue
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, Status
 from joblib._dask import DaskDistributedBackend
 
 from emosv.errors import EmosvError
@@ -90,14 +90,28 @@ def _scheduler_options(command: Command, site: Site, memory: int) -> dict[str, A
     }
 
 
-def make_cluster(command: Command, site: Site, log_dir: Path, keys: Path) -> Any:
-    """A cluster with no job yet. Its TLS keys are written to `keys`, which workers must see."""
+def make_cluster(command: Command, site: Site, log_dir: Path) -> Any:
+    """A cluster with no job yet. Its TLS keys lie in `log_dir`, with mode 600, while it lives."""
     kind, memory = CLUSTERS[command.scheduler], command.memory or parse_memory(site.memory)
 
     class Job(kind.job_cls):  # type: ignore[name-defined]
+        refusal = ""
+
         def job_script(self) -> str:
             """dask-jobqueue does not quote paths."""
-            return str(super().job_script()).replace(f" {keys}/", f" {shlex.quote(str(keys))}/")
+            folder = str(log_dir)
+            return super().job_script().replace(f" {folder}/", f" {shlex.quote(folder)}/")
+
+        async def start(self) -> None:
+            """Dask would only log a refusal, and wait for the worker all the same."""
+            try:
+                await super().start()
+            except RuntimeError as error:
+                self.refusal, self.status = str(error).rpartition("stderr:")[2], Status.failed
+
+        async def close(self) -> None:
+            await super().close()
+            self.status = Status.closed
 
     threads = command.threads
     return kind(
@@ -110,7 +124,7 @@ def make_cluster(command: Command, site: Site, log_dir: Path, keys: Path) -> Any
         memory=memory,
         interface=site.interface,
         security=True,
-        shared_temp_directory=str(keys),
+        shared_temp_directory=str(log_dir),
         scheduler_options={"dashboard": False, "dashboard_address": NO_HTTP},
         python=shlex.quote(sys.executable),
         job_script_prologue=[
@@ -160,17 +174,20 @@ def _reporting_waits(client: Client, status: Callable[[], str]) -> Iterator[None
 
 def _submit(cluster: Any, count: int) -> None:
     """Ask for the workers, now and whenever one is lost. Leaving the cluster cancels them."""
-    try:
-        cluster.scale(count)
-        cluster.sync(cluster._correct_state)  # or a refusal would only be logged
-    except RuntimeError as refusal:
-        cause = str(refusal).rpartition("stderr:")[2].strip()
-        raise EmosvError(f"the queue refused a job: {cause}. See conf/cluster.yaml") from None
+    cluster.scale(count)
+    cluster.sync(cluster._correct_state)
+    for job in cluster.workers.values():
+        if job.refusal:
+            raise EmosvError(
+                f"the queue refused a job: {job.refusal.strip()}. See conf/cluster.yaml"
+            )
     cluster.adapt(minimum=count, maximum=count)
 
 
 @contextmanager
 def connect(command: Command, count: int, site: Site, log_dir: Path) -> Iterator[Backend]:
+    # Importing dask_jobqueue makes Ctrl-C exit with status 0, which would pass for success.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(DASK_SETTINGS))
         for name in ("distributed", "dask_jobqueue", "tornado", "asyncio"):
@@ -182,9 +199,8 @@ def connect(command: Command, count: int, site: Site, log_dir: Path) -> Iterator
         else:
             if not shutil.which(program := CLUSTERS[command.scheduler].job_cls.submit_command):
                 raise EmosvError(f"{program} is not on PATH; --cmd run.pl runs on this machine")
-            keys = Path(stack.enter_context(tempfile.TemporaryDirectory(".keys", ".", log_dir)))
             try:
-                cluster = stack.enter_context(make_cluster(command, site, log_dir, keys))
+                cluster = stack.enter_context(make_cluster(command, site, log_dir))
             except ValueError as cause:
                 raise EmosvError(f"conf/cluster.yaml: {cause}") from None
             client = stack.enter_context(Client(cluster))

@@ -97,7 +97,8 @@ def _convert(settings: Tree, schema: type[Schema]) -> Schema:
         problem, _, place = str(error).partition(" - at `$.")
         name = re.sub(r"(\[\d+])?`$", "", place)
         shown = f"{name}={settings[name]!r}" if name in settings else name or "settings"
-        raise EmosvError(f"{shown}: {problem}") from None
+        hint = "; conf/default.yaml lists the choices" if "enum" in problem else ""
+        raise EmosvError(f"{shown}: {problem}{hint}") from None
 
 
 def load_config(
