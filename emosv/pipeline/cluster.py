@@ -107,7 +107,7 @@ def make_cluster(command: Command, site: Site, log_dir: Path) -> Any:
             try:
                 await super().start()
             except RuntimeError as error:
-                self.refusal, self.status = str(error).rpartition("stderr:")[2], Status.failed
+                self.refusal, self.status = str(error).rpartition("stderr:")[2], Status.running
 
         async def close(self) -> None:
             await super().close()
@@ -190,7 +190,7 @@ def connect(command: Command, count: int, site: Site, log_dir: Path) -> Iterator
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(DASK_SETTINGS))
-        for name in ("distributed", "dask_jobqueue", "tornado", "asyncio"):
+        for name in ("distributed", "dask_jobqueue", "tornado.application", "asyncio"):
             logging.getLogger(name).handlers = [logging.FileHandler(log_dir / "dask.log")]
             logging.getLogger(name).propagate = False
         if command.scheduler not in CLUSTERS:
