@@ -32,7 +32,7 @@ EMOTIONS = {  # typical arousal, valence and dominance
     "sadness": (2.8, 2.8, 3.0),
 }
 # A voice is 12 traits: log pitch, log scale of each formant, tilt, breath, 5 ripples of timbre.
-TRAIT_SPREAD = np.array([0.25, *[0.04] * 4, 0.25, 0.5, *[0.25] * 5])
+TRAIT_SPREAD = np.array([0.25, *[0.06] * 4, 0.3, 0.5, *[0.6] * 5])
 AROUSED = np.array([0.12, 0.02, 0.008, 0, 0, -0.12, -0.15, 0, 0, 0, 0, 0])  # per point of arousal
 
 

@@ -60,9 +60,9 @@ def make_shard(
                 continue
             write(key, speech.frames)
             note(part, key, speech)
-            for copy, altered in (
-                copy_features(key, signal, config, training) if part == "train" else ()
-            ):
+            if part != "train":
+                continue
+            for copy, altered in copy_features(key, signal, config, training):
                 write_copy(copy.id, altered.frames)
                 note(AUGMENTED, copy.id, altered)
                 tables[AUGMENTED, "copies"][copy.id] = copy

@@ -4,7 +4,6 @@
 Beside its scores `final` leaves what it makes of each test: utt2reliability, utt2emo and utt2avd.
 """
 
-from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
@@ -23,8 +22,16 @@ from emosv.types import Array
 SHARD_TESTS = 4000
 SHARD_CELLS = 2_000_000  # speakers x tests
 SHARD_SECONDS = 1500  # of speech, for gmm_ubm, which loads the frames
+SRC_TESTS = 600  # src solves a lasso for each trial; this many stay in cache
 
 Shard = tuple[Inputs, Array, Array]  # the tests, and each trial's model and test
+
+
+def shard_size(system: str, tests: Inputs, speakers: int) -> float:
+    size = min(SHARD_TESTS, SHARD_CELLS / speakers)
+    if system == "gmm_ubm":
+        size = min(size, SHARD_SECONDS * len(tests.keys) / sum(tests.seconds.values()))
+    return max(1, min(size, SRC_TESTS) if system == "src" else size)
 
 
 def score_shard(scorer: Scorer, models: Array, _job: int, shard: Shard) -> tuple[Array, Notes]:
@@ -59,23 +66,16 @@ def main(step: Step, exp_dir: Path, scores_dir: Path) -> None:
         return tests.select(keys[run.start : run.stop]), model[own], test[own] - run.start
 
     for kind, name in systems:
-        scorer, size = (
-            load_scorer(config, exp_dir, kind, name),
-            min(SHARD_TESTS, SHARD_CELLS / len(heard)),
-        )
-        if name == "gmm_ubm":
-            size = min(size, SHARD_SECONDS * len(tests.keys) / sum(tests.seconds.values()))
-        work = [shard(range(run[0], run[-1] + 1)) for run in shards(range(len(keys)), max(1, size))]
-        results = list(
-            step.jobs.map(kind + name, partial(score_shard, scorer, scorer.enroll(speakers)), work)
-        )
+        scorer = load_scorer(config, exp_dir, kind, name)
+        runs = shards(range(len(keys)), shard_size(name, tests, len(heard)))
+        work = [shard(range(run[0], run[-1] + 1)) for run in runs]
+        score = partial(score_shard, scorer, scorer.enroll(speakers))
+        results = list(step.jobs.map(kind + name, score, work))
         scores = np.full(len(trials.test), REJECTED, np.float32)
         scores[rows] = np.concatenate([values for values, _ in results])
         write_scores(scores_dir / f"{kind}{name}/scores", trials, scores)
-        tables: Notes = defaultdict(list)
-        for table, values in (item for _, notes in results for item in notes.items()):
-            tables[table] += values
-        for table, values in tables.items():
+        for table in results[0][1]:
+            values = (value for _, notes in results for value in notes[table])
             write_table(scores_dir / name / table, dict(zip(keys, values, strict=True)))
     write_lines(scores_dir / "systems", (kind + name for kind, name in systems))
 

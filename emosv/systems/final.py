@@ -32,6 +32,10 @@ def fold_count(data: TrainingSet, config: Config) -> int:
     return count
 
 
+def _emotions(sets: Sequence[TrainingSet]) -> Array:
+    return np.array(AasrPlda.classes(sets[0])[0])
+
+
 def _heard_by_all(sets: Sequence[TrainingSet]) -> tuple[TrainingSet, Recordings]:
     """The rows at their own speed that have every kind of vector."""
     data = sets[0][(sets[0].speeds == 1) & np.isin(sets[0].rows, sets[-1].rows)]
@@ -39,50 +43,49 @@ def _heard_by_all(sets: Sequence[TrainingSet]) -> tuple[TrainingSet, Recordings]
     return data, Recordings(data.vectors, data.seconds, embeddings)
 
 
-def _trials(
-    witnesses: Witnesses, sets: Sequence[TrainingSet], config: Config
-) -> Iterator[Labelled]:
+def _weights(altered: Array, share: float) -> Array:
+    """For each test, so that the altered ones together have that share."""
+    count = np.count_nonzero(altered)
+    each = share / max(1, count), (1 - share) / max(1, len(altered) - count)
+    return len(altered) * np.where(altered, *each)
+
+
+def _trials(witnesses: Witnesses, sets: list[TrainingSet], config: Config) -> Iterator[Labelled]:
     """Enrol calmly on one half of the texts, test on the other half, and then the other way."""
     (data, recordings), rng = _heard_by_all(sets), np.random.default_rng(config.seed)
     people = rng.permutation(np.unique(data.people))[:FOLD_PEOPLE]
     half = np.where(data.texts >= 0, data.texts, data.utterances) % 2
     if len(np.unique(half)) == 1:  # everyone says one sentence
         half = data.utterances % 2
+
+    def shuffled(chosen: Array) -> Array:
+        return rng.permutation(np.flatnonzero(chosen))
+
     for side in (0, 1):
         usable = data.calm & ~data.altered & (half == side)
-        takes = [
-            rng.permutation(np.flatnonzero(usable & (data.people == person))) for person in people
-        ]
+        takes = [shuffled(usable & (data.people == person)) for person in people]
         enrolments = [rows[:size] for rows in takes if len(rows) for size in ENROLMENT_SIZES]
-        tests = rng.permutation(np.flatnonzero((half != side) & np.isin(data.people, people)))[
-            :FOLD_TESTS
-        ]
+        tests = shuffled((half != side) & np.isin(data.people, people))[:FOLD_TESTS]
         if not enrolments or not len(tests):
             continue
-        models = witnesses.enroll([recordings[rows] for rows in enrolments])
+        models, heard = witnesses.enroll([recordings[r] for r in enrolments]), recordings[tests]
         is_target = data.people[[rows[0] for rows in enrolments]][:, None] == data.people[tests]
         drawn = is_target | (rng.random(is_target.shape) < IMPOSTORS / len(enrolments))
-        altered = data.altered[tests]
-        share = config.final.mismatch_share
-        weights = np.where(
-            altered, share / max(altered.mean(), 1e-9), (1 - share) / max(1 - altered.mean(), 1e-9)
-        )
-        evidence = witnesses.evidence(
-            models, recordings[tests], witnesses.listen(recordings[tests])
-        )
-        yield Labelled(evidence, is_target, drawn * weights)
+        weights = drawn * _weights(data.altered[tests], config.final.mismatch_share)
+        evidence = witnesses.evidence(models, heard, witnesses.listen(heard))
+        yield Labelled(evidence, is_target, weights)
 
 
 def held_out_trials(sets: Sequence[TrainingSet], config: Config, fold: int) -> list[Labelled]:
-    """A fold is a run of neighbours in order of name. They were often recorded alike, so its
-    trials are like those of new speakers in a new place; in dealt-out folds they are too easy."""
+    """The trials of one fold, which is a run of neighbours in order of name.
+
+    Neighbours were often recorded alike, so these trials are like those of new speakers in a new
+    place. In folds that are dealt out in turn, impostors are too easy to reject.
+    """
     people = np.array_split(np.unique(sets[0].people), fold_count(sets[0], config))[fold]
-    inside = [np.isin(data.people, people) for data in sets]
-    others = [data[~rows] for data, rows in zip(sets, inside, strict=True)]
-    witnesses = Witnesses.train(others, np.array(AasrPlda.classes(sets[0])[0]), config)
-    return list(
-        _trials(witnesses, [data[rows] for data, rows in zip(sets, inside, strict=True)], config)
-    )
+    own = [data[np.isin(data.people, people)] for data in sets]
+    others = [data[~np.isin(data.people, people)] for data in sets]
+    return list(_trials(Witnesses.train(others, _emotions(sets), config), own, config))
 
 
 def _clues(evidence: Evidence) -> Array:
@@ -161,7 +164,7 @@ class Final:
             raise CannotTrain("it needs training speakers with a calm utterance and another one")
         people = len(np.unique(sets[0].people))
         calibration = Calibration.fit(held_out, config.final.side_penalty / people)
-        witnesses = Witnesses.train(sets, np.array(AasrPlda.classes(sets[0])[0]), config)
+        witnesses = Witnesses.train(sets, _emotions(sets), config)
         fallback = Fallback.fit(held_out) if len(sets) > 1 else None
         return cls(witnesses, calibration, Reliability.fit(held_out, calibration), fallback)
 
