@@ -45,7 +45,7 @@ def _heard_by_all(sets: Sequence[TrainingSet]) -> tuple[TrainingSet, Recordings]
 
 def _weights(altered: Array, share: float) -> Array:
     """For each test, so that the altered ones together have that share."""
-    count = np.count_nonzero(altered)
+    count = int(altered.sum())
     each = share / max(1, count), (1 - share) / max(1, len(altered) - count)
     return len(altered) * np.where(altered, *each)
 
