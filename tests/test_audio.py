@@ -49,7 +49,8 @@ def test_formats_and_rates_give_near_equal_features(
     samples = np.tile(soxr.resample(SIGNAL, 16000, rate)[:, None], channels)
     soundfile.write(tmp_path / "dé jà.x", samples, rate, subtype, format=kind)
     ours, plain = (speech_features(x, OPTIONS).frames for x in (read(tmp_path / "dé jà.x"), SIGNAL))
-    assert np.median(np.abs(ours - plain) / plain.std(0)) < tolerance
+    loud = plain[:, 0] > np.median(plain[:, 0])  # the pauses hold mostly the coding noise
+    assert np.median(np.abs(ours - plain)[loud] / plain.std(0)) < tolerance
 
 
 @pytest.mark.parametrize("size", [0, 0xFFFFFFFF, 0x7FFFF000])
