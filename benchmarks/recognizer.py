@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """How fast a packed model answers for a 3 s clip: from a cold start, loaded, and among 10,000."""
 
+import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from common import hardware, path
 
 from emosv import Recognizer, commands
 
-SPEAKERS = 10_000
+SPEAKERS, ENROLLED = 10_000, 100  # the others are copies of those enrolled
 
 
 def median_ms(work: Callable[[], object], repeats: int) -> float:
@@ -49,7 +51,11 @@ def main() -> None:
             recognizer.enroll(next(names), noisy, sample_rate=rate)
 
         print(f"{hardware()}; medians, with {arguments.speakers} speakers enrolled")
-        print(f"Recognizer.enroll: {median_ms(enroll, arguments.speakers):.1f} ms")
+        print(f"Recognizer.enroll: {median_ms(enroll, ENROLLED):.1f} ms")
+        with closing(sqlite3.connect(speakers)) as database, database:
+            row = "SELECT ?, count, recordings, model FROM speakers WHERE name = ?"
+            copy = f"INSERT INTO speakers {row}"
+            database.executemany(copy, ((name, str(int(name) % ENROLLED)) for name in names))
         print(f"Recognizer.verify: {median_ms(lambda: recognizer.verify('0', clip), 100):.1f} ms")
         print(f"Recognizer.identify: {median_ms(lambda: recognizer.identify(clip), 20):.1f} ms")
         emosv, files = (

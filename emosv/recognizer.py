@@ -2,12 +2,16 @@
 
 import math
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from emosv.errors import EmosvError, UnusableAudio
 from emosv.frontend import encoder
@@ -21,6 +25,16 @@ from emosv.types import Array
 
 PathLike = str | os.PathLike[str]
 Audio = PathLike | Array
+
+# For one clip, numpy's and scipy's threads only fight over the cores.
+_BLAS = ThreadpoolController()
+_TURN = threading.Lock()  # the limit is the whole process's, so calls take turns to set it
+
+
+@contextmanager
+def _single_threaded() -> Iterator[None]:
+    with _TURN, _BLAS.limit(limits=1, user_api="blas"):
+        yield
 
 
 @dataclass(frozen=True)
@@ -108,6 +122,7 @@ class Recognizer:
             names[best], float(llr), decision, str(emotion), float(reliability), threshold
         )
 
+    @_single_threaded()
     def enroll(
         self, name: str, *audio: Audio | list[Audio], sample_rate: float | None = None
     ) -> int:
@@ -123,6 +138,7 @@ class Recognizer:
             name, rows, lambda own: self._parameters.final.enroll([self._recordings(own)])
         )
 
+    @_single_threaded()
     def verify(self, name: str, audio: Audio, sample_rate: float | None = None) -> Answer:
         """Is this the named speaker?"""
         model = self._file.model(name := speaker_name(name))
@@ -130,6 +146,7 @@ class Recognizer:
             [name], model[None], self._hear(audio, sample_rate), self.decision.threshold
         )
 
+    @_single_threaded()
     def identify(self, audio: Audio, sample_rate: float | None = None) -> Answer:
         """Who is this, if anyone enrolled?
 

@@ -14,7 +14,8 @@ from emosv.io.audio import from_array, open_audio
 OPTIONS = settings(
     "features.cepstra=13", "features.deltas=0", "features.speech_margin_ms=9000"
 ).features
-SIGNAL = speech()
+SIGNAL = np.diff(speech())  # brighter, so that every band stands above 8-bit noise
+SIGNAL *= 0.8 / np.abs(SIGNAL).max()
 
 
 def read(source, *span):

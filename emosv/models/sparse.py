@@ -11,9 +11,10 @@ from emosv.models.vectors import unit_length
 from emosv.types import Array
 
 COUPLING = 0.8  # ADMM's rho, for atoms of unit length and the loss |y - Dc|² / 2
+BOUNDED_COUPLING = 0.1  # Eq. 5 has small penalties and more atoms than dimensions
 RELAXATION = 1.8  # over-relaxed ADMM needs about half the steps
 STEPS_PER_ROUND, MAX_ROUNDS = 3, 700
-BISECTIONS = 16
+BISECTIONS = 14
 
 
 def objective(signals: Array, atoms: Array, codes: Array, penalty: float) -> float:
@@ -39,11 +40,12 @@ def _inverse(matrix: Array) -> Array:
 class _Admm:
     """ADMM in Douglas-Rachford form. Its state is the codes plus the scaled dual variables."""
 
-    def __init__(self, atoms: Array) -> None:
+    def __init__(self, atoms: Array, coupling: float = COUPLING) -> None:
+        self.coupling = coupling
         identity = np.eye(len(atoms), dtype=atoms.dtype)
-        inverse = _inverse(atoms @ atoms.T + COUPLING * identity)
+        inverse = _inverse(atoms @ atoms.T + coupling * identity)
         self.pull = RELAXATION * (inverse @ atoms).T
-        self.reflect = RELAXATION * (COUPLING * inverse - identity / 2)
+        self.reflect = RELAXATION * (coupling * inverse - identity / 2)
 
     def advance(self, state: Array, drive: Array, threshold: Array | float) -> None:
         """One round of steps, in place. `drive` is signals @ self.pull."""
@@ -59,7 +61,7 @@ class _Admm:
     def solve(self, signals: Array, penalties: Array, state: Array, tolerance: float) -> Array:
         """Codes for one penalty a signal. Each stops by itself, so none depends on another."""
         # In units of its own threshold, every signal's threshold is 1.
-        units = (penalties[:, None] / (2 * COUPLING)).astype(signals.dtype)
+        units = (penalties[:, None] / (2 * self.coupling)).astype(signals.dtype)
         rows, moving, drive = np.arange(len(signals)), state / units, signals / units @ self.pull
         for _ in range(MAX_ROUNDS):
             before = moving.copy()
@@ -86,15 +88,16 @@ def code_within(signals: Array, atoms: Array, bounds: Array) -> Array:
     That is the lasso solution whose error meets the bound, and the error grows with the penalty,
     so bisection finds it. If the atoms cannot get that close, the code is their closest fit.
     """
-    admm, state = _Admm(atoms), np.zeros((len(signals), len(atoms)), signals.dtype)
+    admm = _Admm(atoms, BOUNDED_COUPLING)
+    state = np.zeros((len(signals), len(atoms)), signals.dtype)
     high = 2 * np.abs(signals @ atoms.T).max(1) + 1e-12  # from this penalty up the code is zero
     low = high / 1000
     for _ in range(BISECTIONS):
         middle = np.sqrt(low * high)
-        codes = admm.solve(signals, middle, state, 1e-3)
+        codes = admm.solve(signals, middle, state, 5e-4)
         within = np.square(signals - codes @ atoms).sum(1) <= bounds
         low, high = np.where(within, middle, low), np.where(within, high, middle)
-    return admm.solve(signals, low, state, 1e-3)
+    return admm.solve(signals, low, state, 1e-4)
 
 
 def fit_atoms(signals: Array, codes: Array, multipliers: Array, newton_steps: int) -> Array:
