@@ -34,6 +34,10 @@ def shard_size(system: str, tests: Inputs, speakers: int) -> float:
     return max(1, min(size, SRC_TESTS) if system == "src" else size)
 
 
+def enroll_all(scorer: Scorer, _job: int, speakers: list[Inputs]) -> Array:
+    return scorer.enroll(speakers)
+
+
 def score_shard(scorer: Scorer, models: Array, _job: int, shard: Shard) -> tuple[Array, Notes]:
     tests, model, test = shard
     needed, row = np.unique(model, return_inverse=True)
@@ -69,7 +73,8 @@ def main(step: Step, exp_dir: Path, scores_dir: Path) -> None:
         scorer = load_scorer(config, exp_dir, kind, name)
         runs = shards(range(len(keys)), shard_size(name, tests, len(heard)))
         work = [shard(range(run[0], run[-1] + 1)) for run in runs]
-        score = partial(score_shard, scorer, scorer.enroll(speakers))
+        (models,) = step.jobs.map(f"enroll_{kind}{name}", partial(enroll_all, scorer), [speakers])
+        score = partial(score_shard, scorer, models)
         results = list(step.jobs.map(kind + name, score, work))
         scores = np.full(len(trials.test), REJECTED, np.float32)
         scores[rows] = np.concatenate([values for values, _ in results])

@@ -53,7 +53,7 @@ def maximise(scratch: Path, jobs: int, prior: Array, _job: int, gaussians: Seque
 
 
 def main(step: Step, stats_dir: Path, extractor_dir: Path) -> None:
-    options, seed, scratch = step.config.extractor, step.config.seed, extractor_dir / ".sums"
+    options, seed = step.config.extractor, step.config.seed
     indexes = read_indexes(stats_dir, "stats", TRAINING).values()
     records = sample([r for index in indexes for r in index.values()], options.max_utterances, seed)
     components, width = next(load(records)).shape
@@ -77,12 +77,14 @@ def main(step: Step, stats_dir: Path, extractor_dir: Path) -> None:
         return ivector.initial_extractor(basis, variances, counts / len(records))
 
     def improve(_model: Extractor, file: Path, iteration: int) -> Extractor:
+        # A folder for each iteration, so that a worker given up for lost cannot spoil a later one.
+        scratch = extractor_dir / f".sums{iteration}"
         prior, objective = add_up(step.jobs.map("expect", partial(expect, file, scratch), work))
         log.info("iteration %d: %.4f an utterance", iteration, objective / len(records))
         solve = partial(maximise, scratch, len(work), prior / len(records))
         runs = shards(range(components), max(1, M_STEP_CELLS / len(prior)))
         loadings = np.concatenate(list(step.jobs.map("maximise", solve, runs)))
-        shutil.rmtree(scratch)  # replacing these files instead would force them out to the disk
+        shutil.rmtree(scratch, ignore_errors=True)
         return Extractor(loadings)
 
     key = fingerprint(records, options, seed)

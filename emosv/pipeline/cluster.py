@@ -126,7 +126,7 @@ def make_cluster(command: Command, site: Site, log_dir: Path) -> Any:
         security=True,
         shared_temp_directory=str(log_dir),
         scheduler_options={"dashboard": False, "dashboard_address": NO_HTTP},
-        python=shlex.quote(sys.executable),
+        python=f"exec {shlex.quote(sys.executable)}",  # so that a cancellation reaches it
         job_script_prologue=[
             f"exec >{shlex.quote(str(log_dir))}/worker.$HOSTNAME.$$.log 2>&1",
             f"cd {shlex.quote(os.getcwd())}",
