@@ -42,7 +42,7 @@ def explain(error: BaseException) -> str | None:
     return None
 
 
-def run(main: Callable[[], int | None], failure: int = 1) -> NoReturn:
+def run(main: Callable[[], int | None]) -> NoReturn:
     """Run a command's main function and exit."""
     try:
         status = main()
@@ -52,5 +52,5 @@ def run(main: Callable[[], int | None], failure: int = 1) -> NoReturn:
         if (message := explain(error)) is None:
             raise
         print(f"error: {message}", file=sys.stderr)
-        status = failure
+        status = 1
     sys.exit(status)
