@@ -82,11 +82,18 @@ def test_segments(wav):
         read(wav, 1, seconds + 0.6)
 
 
-@pytest.mark.parametrize(
-    ("kind", "subtype"),
-    [("WAV", None), ("FLAC", None), ("NIST", None), ("AIFF", None), ("OGG", "OPUS"), ("MP3", None)],
-)
-def test_a_truncated_file_is_refused(tmp_path, kind, subtype):
+@pytest.mark.parametrize("subtype", ["GSM610", "G721_32"])
+def test_segments_of_telephone_speech_in_which_libsndfile_cannot_seek(wav, subtype):
+    soundfile.write(wav, SIGNAL, 16000, subtype)
+    whole = soundfile.read(wav, dtype="float32")[0]
+    with open_audio(wav) as recording:
+        assert np.array_equal(recording.read(16000, 0.5, 1.25), whole[8000:20000])
+        assert np.array_equal(recording.read(16000, 1, 1.5), whole[16000:24000])
+
+
+@pytest.mark.parametrize("kind", ["WAV", "FLAC", "NIST", "AIFF", "AU", "RF64", "W64", "OGG", "MP3"])
+def test_a_truncated_file_is_refused(tmp_path, kind):
+    subtype = "OPUS" if kind == "OGG" else None
     soundfile.write(path := tmp_path / "a", np.tile(SIGNAL, 4), 16000, subtype, format=kind)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(EmosvError, match=r"truncated.*Copy it again"):

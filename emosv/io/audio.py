@@ -23,6 +23,7 @@ MAX_OVERSHOOT_S = 0.5
 BLOCK_SAMPLES = 2**20
 STREAMED_SIZE = 0x7FFF0000  # a data size from here up stands for "unknown"
 _HEAD_BYTES = 4096
+_SIZE_FIELDS = {"AIFF": "SSND", "AU": "Data Size", "RF64": "Riff size", "W64": "riff"}
 
 
 def _run(command: str, output: IO[bytes]) -> None:
@@ -48,6 +49,16 @@ def _with_open_length(file: IO[bytes], size_at: int) -> IO[bytes]:
     return copy
 
 
+def _decoded(sound: soundfile.SoundFile) -> IO[bytes]:
+    """A plain copy of telephone speech, such as GSM or G.721, in which libsndfile cannot seek."""
+    copy = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    with soundfile.SoundFile(copy, "w", sound.samplerate, sound.channels, format="RF64") as plain:
+        for block in sound.blocks(BLOCK_SAMPLES, frames=sound.frames, dtype="int16"):
+            plain.write(block)
+    copy.seek(0)
+    return copy
+
+
 def _diagnose(head: bytes, cause: str) -> str:
     if head.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer, not audio. Install Git LFS and run `git lfs pull`"
@@ -58,7 +69,8 @@ def _diagnose(head: bytes, cause: str) -> str:
 
 def _is_truncated(sound: soundfile.SoundFile, head: bytes) -> bool:
     """libsndfile reads what is left of a cut file, and says so only in its log."""
-    sizes = re.search(r"(?:data|SSND) *: (\d+) \(should be (\d+)\)", sound.extra_info)
+    field = _SIZE_FIELDS.get(sound.format, "data")
+    sizes = re.search(rf"{field} *: (\d+) \(should be (\d+)\)", sound.extra_info)
     if sizes and int(sizes[2]) + 1 < int(sizes[1]) < STREAMED_SIZE:
         return True
     if sound.format == "NIST" and (count := re.search(rb"sample_count -i (\d+)", head)):
@@ -139,7 +151,7 @@ class Recording:
     def _decode(self, first: int, last: int, rate: int) -> Array:
         if first == last:
             return np.zeros(0, np.float32)
-        if self._sound.seekable() and self._sound.tell() != first:
+        if self._sound.tell() != first:
             self._sound.seek(first)
         # numpy converts 16-bit samples several times as fast as libsndfile does.
         kind = "int16" if self._sound.subtype == "PCM_16" else "float32"
@@ -185,4 +197,6 @@ def open_audio(source: str | Path) -> Iterator[Recording]:
             raise EmosvError(f"{source}: {_diagnose(head, cause.error_string)}") from None
         if _is_truncated(sound, head):
             raise _truncated(str(source))
+        if not sound.seekable():
+            sound = stack.enter_context(soundfile.SoundFile(stack.enter_context(_decoded(sound))))
         yield Recording(str(source), sound, head)
