@@ -1,13 +1,14 @@
 """Vectors from elsewhere: a given archive, and a tiny ONNX encoder that is built here."""
 
 import json
+import sys
 
 import numpy as np
 import onnx
 import pytest
 import soundfile
-from helpers import call, needs_kaldi, recipe, scores, speech, stages_run
-from onnx import TensorProto, helper, numpy_helper
+from helpers import call, needs_kaldi, recipe, scores, speech, stages_run, with_environment
+from onnx import helper, numpy_helper
 
 from emosv import EmosvError, Recognizer
 from emosv.frontend.encoder import Encoder
@@ -16,19 +17,19 @@ from emosv.io.data import PARTS, read_data
 from emosv.io.hub import find_encoder
 
 
-def tiny_encoder(filters=80):
+def tiny_encoder(filters=80, kind="float32", pooled=True, scale=1):
     """The mean magnitude over time of 12 random mixtures of the filters."""
-    weights = numpy_helper.from_array(
-        np.random.default_rng(0).normal(size=(filters, 12)).astype("f"), "weights"
-    )
+    mixtures = scale * np.random.default_rng(0).normal(size=(filters, 12))
+    weights = numpy_helper.from_array(mixtures.astype(kind), "weights")
     nodes = [
         helper.make_node("MatMul", ["feats", "weights"], ["mixed"]),
         helper.make_node("Abs", ["mixed"], ["size"]),
         helper.make_node("ReduceMean", ["size"], ["embs"], axes=[1], keepdims=0),
     ]
+    output = ("embs", ["B", 12]) if pooled else ("size", ["B", "T", 12])
     ends = [
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)]
-        for name, shape in (("feats", ["B", "T", filters]), ("embs", ["B", 12]))
+        [helper.make_tensor_value_info(name, weights.data_type, shape)]
+        for name, shape in (("feats", ["B", "T", filters]), output)
     ]
     graph = helper.make_graph(nodes, "tiny", *ends, [weights])
     return onnx.helper.make_model(
@@ -80,12 +81,29 @@ def test_the_level_has_no_say():
 
 @pytest.mark.parametrize(
     ("model", "message"),
-    [(b"text", "not a self-contained ONNX"), (tiny_encoder(64), "frames, 80")],
-    ids=["text", "64"],
+    [
+        (b"text", "not a self-contained ONNX"),
+        (tiny_encoder(64), "frames, 80"),
+        (tiny_encoder(kind="float64"), "failed on .* data type"),
+        (tiny_encoder(pooled=False), "must be one vector"),
+        (tiny_encoder(scale=np.nan), "NaN"),
+    ],
+    ids=["text", "64 filters", "float64", "frame by frame", "NaN"],
 )
 def test_a_wrong_model_is_refused(model, message):
     with pytest.raises(EmosvError, match=message):
-        Encoder(model)
+        Encoder(model)(speech())
+
+
+def test_telemetry_is_off_before_onnxruntime_starts(tmp_path):
+    """A stand-in takes the library's place, so that a failure sends nothing."""
+    (tmp_path / "onnxruntime.py").write_text(
+        "import os\nprint(os.environ['ORT_DISABLE_TELEMETRY'])\nraise SystemExit"
+    )
+    environment = with_environment(PYTHONPATH=tmp_path)
+    environment.pop("ORT_DISABLE_TELEMETRY", None)
+    program = "from emosv.frontend.encoder import Encoder; Encoder(b'')"
+    assert call(sys.executable, "-c", program, env=environment) == "1\n"
 
 
 def test_a_hub_name(monkeypatch):
