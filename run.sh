@@ -54,7 +54,7 @@ if stage feats; then
   step steps/make_features.py "$exp/data" "$exp/feats"
 fi
 
-# 3 to 5: one vector for each utterance.
+# 3 to 5: vectors for each utterance.
 if stage ubm; then
   step steps/train_ubm.py "$exp/data" "$exp/feats" "$exp/ubm"
 fi
@@ -66,6 +66,9 @@ if stage extractor; then
 fi
 if stage ivectors; then
   step steps/extract_ivectors.py "$exp/extractor" "$exp/ivectors"
+fi
+if stage moments; then
+  step steps/extract_moments.py "$exp/feats" "$exp/ubm" "$exp/moments"
 fi
 if stage embeddings; then
   step steps/extract_embeddings.py "$exp/data" "$exp/feats" "$exp/embeddings"

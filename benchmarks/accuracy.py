@@ -2,6 +2,7 @@
 """Train on CREMA-D, and test there, through unseen channels, on EmoDB and on LibriSpeech.
 
   ablation   add the default system's parts one by one
+  decisions  the default system's errors at its default threshold
   splits     the default system with other actors in training
   encoder    the default system fused with --encoder
 
@@ -26,6 +27,7 @@ from emosv.io.data import Utterance, by_speaker, read_data
 from emosv.io.labels import NEUTRAL
 from emosv.models.vectors import unit_length
 from emosv.pipeline.conditions import Condition, Outcome, mismatched, run_recipe, write_conditions
+from emosv.pipeline.config import load_config
 from emosv.systems.base import mean_vectors
 from emosv.types import Array
 
@@ -38,6 +40,7 @@ CONDITIONS = {
 # Each part of the front end, and the settings that take it out.
 PARTS = {
     "+ fine spectra": "features.cepstra=20",
+    "+ nothing below 500 Hz": "features.low_hz=20",
     "+ full residual covariances": "ubm.residual=diagonal",
     "+ pseudo-speakers": "augment.speeds=[]",
     "+ rooms and microphones": "augment.room=0",
@@ -107,12 +110,27 @@ def ablation(bench: Bench) -> Iterator[list[Cell]]:
     removals = list(PARTS.values())
     for count, title in enumerate(["`plda` on 20 cepstra", *PARTS][:-1]):
         yield row(title, bench.run(f"ablation{count}", ["systems=plda", *removals[count:]]), "plda")
-    default = bench.run("default", [f"systems=plda,{','.join(BACK_ENDS)}"])
-    yield row(list(PARTS)[-1], default, "plda")
+    no_moments = bench.run("default", [f"systems=plda,{','.join(BACK_ENDS)}", "moments.cepstra=0"])
+    yield row(list(PARTS)[-1], no_moments, "plda")
     for system, title in BACK_ENDS.items():
-        yield row(f"{title} (`{system}`)", default, system)
+        yield row(f"{title} (`{system}`)", no_moments, system)
+    yield row("+ moments (the default)", bench.run("default", ["systems=final"]), "final")
     no_pauses = bench.run("no_pauses", ["systems=final", "features.speech_margin_ms=0"])
     yield row("`final` with no margin around speech", no_pauses, "final")
+
+
+def decisions(bench: Bench) -> Iterator[list[Cell]]:
+    experiment = bench.run("default", ["systems=final"])
+    threshold = load_config(experiment.folder / "config.yaml").decision.threshold
+    llrs = experiment.scores("final")
+    outcomes = [Outcome.of(experiment.trials, llrs, name) for name in CONDITIONS]
+    for title, is_target in (
+        ("true claims rejected (%)", True),
+        ("false ones accepted (%)", False),
+    ):
+        accepted = (o.scores[o.is_target == is_target] > threshold for o in outcomes)
+        yield [title, *(100 * float(np.mean(each != is_target)) for each in accepted)]
+    yield ["Cllr (bits)", *(f"{outcome.cllr:.2f}" for outcome in outcomes)]
 
 
 def splits(bench: Bench) -> Iterator[list[Cell]]:
@@ -148,7 +166,7 @@ def encoder(bench: Bench, model: Path) -> Iterator[list[Cell]]:
 def main() -> None:
     parser = commands.Parser(__doc__)
     parser.add_argument("--encoder", type=path, metavar="ONNX")
-    parser.add_argument("table", choices=["ablation", "splits", "encoder"])
+    parser.add_argument("table", choices=["ablation", "decisions", "splits", "encoder"])
     parser.add_argument("corpora_dir", type=path)
     parser.add_argument("work_dir", type=path)
     arguments = parser.parse()
@@ -157,11 +175,13 @@ def main() -> None:
     bench = Bench(arguments.work_dir, arguments.corpora_dir)
     tables = {
         "ablation": ablation(bench),
+        "decisions": decisions(bench),
         "splits": splits(bench),
         "encoder": encoder(bench, arguments.encoder),
     }
     rows = list(tables[arguments.table])
-    header = ["EER / identified (%)", *CONDITIONS.values()][: len(rows[0])]
+    corner = "" if arguments.table == "decisions" else "EER / identified (%)"
+    header = [corner, *CONDITIONS.values()][: len(rows[0])]
     print(Table(arguments.table, "", header, rows).markdown())
 
 

@@ -45,7 +45,7 @@ def main() -> None:
     options = load_config(arguments.exp_dir / "config.yaml").aasr
     penalty, data = (
         arguments.penalty or options.penalty,
-        read_training_set(arguments.exp_dir, "").originals(),
+        read_training_set(arguments.exp_dir, "ivector").originals(),
     )
     vectors = projections.centring(data.vectors)(data.vectors)
     pairs = (data.aligned_pairs(emotion) for emotion in data.labelled_classes()[0][1:])

@@ -6,12 +6,15 @@ features:
   fft_size: 512
   filters: 26
   mel_corner_hz: 700
+  low_hz: 20
+  high_hz: 7600
   cepstra: 13
   speech_margin_ms: 1000
   normalise_level: false
 augment: {speeds: [], room: 0, denoise: 0, pitch: 0}
 ubm: {components: 512, residual: diagonal}
-extractor: {iterations: 5, max_utterances: null}
+extractor: {rank: 300, iterations: 5, max_utterances: null}
+moments: {cepstra: 0}
 corpora:
   masc:
     ubm: {speech: neutral}  # as published; other corpora have too little neutral speech

@@ -21,9 +21,9 @@ features:
   fft_size: 1024  # at least the frame's samples
   filters: 100  # triangular, on the mel scale
   mel_corner_hz: 1400  # the scale is linear below and logarithmic above; the usual mel has 700
-  low_hz: 20  # where the filters start
-  high_hz: 7600  # where they end
-  cepstra: 90  # the first is the log energy
+  low_hz: 500  # where the filters start; what lies below changes most with pitch and effort
+  high_hz: 7000  # where they end; above, codecs and resamplers differ
+  cepstra: 80  # the first is the log energy
   deltas: 1  # 0, 1 or 2 orders
   delta_cepstra: 20  # how many of the cepstra get deltas
   speech_range_db: 60  # frames further than this below the loud ones are dropped
@@ -36,20 +36,23 @@ augment:
   speeds: [0.84, 0.92, 1.08, 1.16]  # a training speaker at each speed is a new speaker
   room: 1  # copies at each speed through a random room, noise, microphone and gain
   denoise: 1  # copies at each speed with the background turned down
-  pitch: 0.4  # copies at each speed with the pitch alone moved; a fraction is a chance
-  max_copies: 60000  # a larger corpus gets a random share of its copies
+  pitch: 0.2  # copies at each speed with the pitch alone moved; a fraction is a chance
+  max_copies: 24000  # past this, each copy is made by chance
 
 ubm:
-  components: 8  # Gaussians; clips of a few seconds cannot fill many
+  components: 64  # Gaussians
   iterations: 8  # of EM at full size
   max_frames: 500000  # random utterances that hold about this many
   speech: all  # or neutral
   residual: full  # the covariances that whiten the statistics: full or diagonal
 
 extractor:
-  rank: 300  # of the T-matrix: the length of an i-vector
-  iterations: 1  # of EM, after the start by SVD
+  rank: 200  # of the T-matrix: the length of an i-vector
+  iterations: 3  # of EM, after the start by SVD
   max_utterances: 20000  # a random sample trains the T-matrix; null takes all
+
+moments:
+  cepstra: 20  # `final` also scores the mean and covariance of this many; 0 does not
 
 backend:
   lda_dimensions: 200  # at most; never more than the training speakers less one
@@ -84,7 +87,7 @@ final:
   cohort: 300  # training speakers that each test is also scored against, at most
   cohort_share: 0.03  # of those, the best-scoring share whose mean normalises the test
   mismatch_share: 0.3  # of the calibration weight that goes to tests through other channels
-  side_penalty: 0.03  # on the weights of side information; divided by the number of speakers
+  side_penalty: 0.3  # on the weights of side information; divided by the number of speakers
 
 decision:  # for minDCF, and the threshold of the packed model
   target_prior: 0.05  # that a claim is true

@@ -7,6 +7,8 @@ features:
   fft_size: 512
   filters: 26
   mel_corner_hz: 700
+  low_hz: 20
+  high_hz: 7600
   cepstra: 13
   deltas: 2
   speech_margin_ms: 100
@@ -14,6 +16,7 @@ features:
 augment: {speeds: [], room: 0, denoise: 0, pitch: 0}
 ubm: {components: 256, residual: diagonal}
 extractor: {rank: 200, iterations: 5, max_utterances: null}
+moments: {cepstra: 0}
 corpora:
   cremad:  # an actor has 173 to 261 s
     protocol: {speaker_seconds: 150, enrolment_seconds: 50}

@@ -103,6 +103,10 @@ class ExtractorOptions(Options, frozen=True):
     max_utterances: Size | None
 
 
+class MomentsOptions(Options, frozen=True):
+    cepstra: Annotated[int, msgspec.Meta(ge=0, le=40)]  # the vectors grow with its square
+
+
 class BackendOptions(Options, frozen=True):
     lda_dimensions: Size
     eap_dimensions: Size
@@ -176,6 +180,7 @@ class Config(Options, frozen=True):
     augment: AugmentOptions
     ubm: UbmOptions
     extractor: ExtractorOptions
+    moments: MomentsOptions
     backend: BackendOptions
     gmm_ubm: GmmUbmOptions
     src: SrcOptions
@@ -191,6 +196,10 @@ class Config(Options, frozen=True):
                 raise ValueError(f"unknown system '{name}'; {nearest(name, SYSTEMS)}")
         if self.embeddings and self.encoder:
             raise ValueError("set embeddings or encoder, not both")
+
+    @property
+    def has_embeddings(self) -> bool:
+        return bool(self.embeddings or self.encoder)
 
 
 class Site(Options, frozen=True):

@@ -17,10 +17,11 @@ from emosv.io.arrays import from_npz, to_npz
 from emosv.io.files import replacing
 from emosv.models.background import Background
 from emosv.models.ivector import Extractor
+from emosv.models.moments import Moments
 from emosv.options import Config, DecisionOptions, FeatureOptions
 from emosv.systems.final import Final
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Parameters:
     background: Background
     extractor: Extractor
     final: Final
+    moments: Moments | None  # format 1 has none
 
 
 class _Version(msgspec.Struct):
@@ -97,9 +99,9 @@ def unpack(folder: Path) -> PackedModel:
             f"{folder} is not a packed model: it has no model.json. Stage 10 makes one"
         )
     try:
-        if (version := msgspec.json.decode(path.read_bytes(), type=_Version).format) != FORMAT:
+        if (version := msgspec.json.decode(path.read_bytes(), type=_Version).format) > FORMAT:
             raise EmosvError(
-                f"{path} has format {version}, and this emosv reads {FORMAT}; upgrade it"
+                f"{path} has format {version}, and this emosv reads up to {FORMAT}; upgrade it"
             )
         manifest = msgspec.json.decode(path.read_bytes(), type=Manifest)
     except msgspec.DecodeError as cause:

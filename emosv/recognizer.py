@@ -90,7 +90,7 @@ class Recognizer:
             raise EmosvError(str(cause).replace("`$.", "`")) from None
 
     def _hear(self, audio: Audio, sample_rate: float | None) -> Array:
-        """One recording as a row: its seconds of speech, its i-vector, and any embedding."""
+        """One recording as a row: its seconds of speech, then each of its vectors."""
         rate = self._features.sample_rate
         if isinstance(audio, str | os.PathLike):
             with open_audio(Path(audio)) as recording:
@@ -101,13 +101,18 @@ class Recognizer:
             frames, seconds = speech_features(signal, self._features)
         except UnusableAudio as cause:
             raise UnusableAudio(f"{name} is refused: {cause}") from None
-        ivector = self._parameters.extractor.extract(self._parameters.background.stats([frames]))[0]
-        embedding = self._encoder(resample(signal, rate, encoder.RATE)) if self._encoder else ()
-        return np.concatenate([[seconds], ivector, embedding], dtype=np.float32)
+        parameters = self._parameters
+        row = [[seconds], parameters.extractor.extract(parameters.background.stats([frames]))[0]]
+        if parameters.moments:
+            row.append(parameters.moments.extract([frames])[0])
+        if self._encoder:
+            row.append(self._encoder(resample(signal, rate, encoder.RATE)))
+        return np.concatenate(row, dtype=np.float32)
 
     def _recordings(self, rows: Array) -> Recordings:
-        seconds, ivectors, embeddings = np.hsplit(rows, [1, 1 + self._parameters.extractor.rank])
-        return Recordings(ivectors, seconds[:, 0], embeddings if self._encoder else None)
+        lengths = [stream.dimension for stream in self._parameters.final.witnesses.streams]
+        seconds, *vectors = np.hsplit(rows, np.cumsum([1, *lengths[:-1]]))
+        return Recordings(vectors, seconds[:, 0])
 
     def _best(self, names: list[str], models: Array, row: Array, threshold: float) -> Answer:
         verdicts = self._parameters.final.judge(models, self._recordings(row[None]))

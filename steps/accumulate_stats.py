@@ -4,26 +4,22 @@
 Each is a matrix with a row per Gaussian: its count, then its first-order sum, centred and whitened.
 """
 
-import itertools
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from emosv.io.archives import Record, load
+from emosv.io.archives import Record
 from emosv.io.arrays import load_model
 from emosv.models.background import Background
-from emosv.pipeline.parts import read_indexes, transform_archives
+from emosv.pipeline.parts import in_batches, read_indexes, transform_archives
 from emosv.pipeline.step import Step, run_step
 from emosv.types import Array
 
 SHARD_UTTERANCES = 1000
-BATCH = 32
 
 
 def statistics(ubm: Path, records: Sequence[Record]) -> Iterator[Array]:
-    background, utterances = load_model(ubm, Background), load(records)
-    for _ in range(0, len(records), BATCH):
-        yield from background.stats(itertools.islice(utterances, BATCH))
+    return in_batches(load_model(ubm, Background).stats, records)
 
 
 def main(step: Step, feats_dir: Path, ubm_dir: Path, extractor_dir: Path) -> None:

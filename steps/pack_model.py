@@ -7,6 +7,7 @@ from emosv.corpus import About
 from emosv.io.arrays import load_model
 from emosv.models.background import Background
 from emosv.models.ivector import Extractor
+from emosv.models.moments import Moments
 from emosv.packed import Parameters, pack
 from emosv.pipeline.scoring import trained_systems
 from emosv.pipeline.step import Step, log, run_step
@@ -15,7 +16,7 @@ from emosv.systems.final import Final
 
 def main(step: Step, exp_dir: Path, model_dir: Path) -> None:
     config, about = step.config, About.read(exp_dir / "data")
-    if ("", "final") not in trained_systems(config, exp_dir):
+    if all(scored.system != "final" for scored in trained_systems(config, exp_dir)):
         log.warning("skipped: a model packs `final`, and this experiment has none")
         return
     if config.embeddings:
@@ -25,6 +26,7 @@ def main(step: Step, exp_dir: Path, model_dir: Path) -> None:
         load_model(exp_dir / "ubm/ubm.npz", Background),
         load_model(exp_dir / "extractor/extractor.npz", Extractor),
         load_model(exp_dir / "calibration/final.npz", Final),
+        load_model(exp_dir / "moments/moments.npz", Moments) if config.moments.cepstra else None,
     )
     encoder = (exp_dir / "embeddings/encoder.onnx").read_bytes() if config.encoder else None
     pack(

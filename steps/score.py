@@ -15,7 +15,7 @@ from emosv.io.files import write_lines
 from emosv.io.tables import write_table
 from emosv.io.trials import REJECTED, read_trials, write_scores
 from emosv.pipeline.jobs import shards
-from emosv.pipeline.scoring import Inputs, Notes, Scorer, load_scorer, trained_systems
+from emosv.pipeline.scoring import Inputs, Notes, Scorer, trained_systems
 from emosv.pipeline.step import Step, run_step
 from emosv.types import Array
 
@@ -69,20 +69,20 @@ def main(step: Step, exp_dir: Path, scores_dir: Path) -> None:
         own = slice(bounds[run.start], bounds[run.stop])
         return tests.select(keys[run.start : run.stop]), model[own], test[own] - run.start
 
-    for kind, name in systems:
-        scorer = load_scorer(config, exp_dir, kind, name)
-        runs = shards(range(len(keys)), shard_size(name, tests, len(heard)))
+    for scored in systems:
+        name, scorer = scored.name, scored.scorer(config, exp_dir)
+        runs = shards(range(len(keys)), shard_size(scored.system, tests, len(heard)))
         work = [shard(range(run[0], run[-1] + 1)) for run in runs]
-        (models,) = step.jobs.map(f"enroll_{kind}{name}", partial(enroll_all, scorer), [speakers])
+        (models,) = step.jobs.map(f"enroll_{name}", partial(enroll_all, scorer), [speakers])
         score = partial(score_shard, scorer, models)
-        results = list(step.jobs.map(kind + name, score, work))
+        results = list(step.jobs.map(name, score, work))
         scores = np.full(len(trials.test), REJECTED, np.float32)
         scores[rows] = np.concatenate([values for values, _ in results])
-        write_scores(scores_dir / f"{kind}{name}/scores", trials, scores)
+        write_scores(scores_dir / name / "scores", trials, scores)
         for table in results[0][1]:
             values = (value for _, notes in results for value in notes[table])
             write_table(scores_dir / name / table, dict(zip(keys, values, strict=True)))
-    write_lines(scores_dir / "systems", (kind + name for kind, name in systems))
+    write_lines(scores_dir / "systems", (scored.name for scored in systems))
 
 
 if __name__ == "__main__":

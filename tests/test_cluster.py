@@ -7,6 +7,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from distributed import LocalCluster
 from helpers import ROOT, call, recipe, recipe_command, scores
 
 from emosv.errors import EmosvError
+from emosv.io.data import read_data, write_data
 from emosv.options import Site
 from emosv.pipeline.cluster import NO_HTTP, make_cluster
 from emosv.pipeline.command import Command, parse_command
@@ -109,16 +111,25 @@ def same_scores(work, other):
     np.testing.assert_allclose(ours, theirs, atol=1e-3 * theirs.std())
 
 
-def test_the_address_of_a_running_scheduler(corpus, finished, work):
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": NO_HTTP,
-        "worker_dashboard_address": NO_HTTP,
-    }
-    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
-        recipe(corpus, work, "--stage", 5, "--cmd", cluster.scheduler_address, *QUICK)
-        assert cluster.scheduler.n_tasks >= 6
+@pytest.fixture
+def cluster():
+    addresses = {"dashboard_address": NO_HTTP, "worker_dashboard_address": NO_HTTP}
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", **addresses) as running:
+        yield running
+
+
+def test_the_address_of_a_running_scheduler(corpus, finished, work, cluster):
+    recipe(corpus, work, "--stage", 5, "--cmd", cluster.scheduler_address, *QUICK)
+    assert cluster.scheduler.n_tasks >= 6
     same_scores(work, finished)
+
+
+def test_a_job_that_kills_every_worker_stops_the_run(own_corpus, tmp_path, cluster):
+    first, *others = read_data(own_corpus / "train")
+    # The command's parent is the worker that reads it.
+    write_data(own_corpus / "train", [replace(first, audio="kill -9 $PPID |"), *others])
+    output = recipe(own_corpus, tmp_path, "--cmd", cluster.scheduler_address, ok=False, timeout=120)
+    assert "a job lost its worker four times" in output
 
 
 def until(condition, seconds=90):

@@ -6,14 +6,16 @@ import http.server
 import runpy
 import shutil
 import threading
+import zipfile
 
 import pytest
-from helpers import ROOT, SHARED, needs_shared, script
+from helpers import ROOT, SHARED, call, needs_shared, script
 
 from emosv.corpus import read_parts
 from emosv.errors import EmosvError
 from emosv.io.data import read_data
 from emosv.io.download import fetch_archive
+from emosv.pipeline.layout import lay_out
 
 MASC_EMOTIONS = ("anger", "elation", "neutral", "panic", "sadness")
 
@@ -226,6 +228,23 @@ def test_an_archive_is_unpacked_only_if_it_verifies(server, tmp_path):
     assert not (tmp_path / "out/a.wav").exists()
     fetch_archive("http://127.0.0.1:1/corpus.zip", tmp_path / "out", md5)
     assert (tmp_path / "out/a.wav").read_text() == "x"
+
+
+def test_run_sh_downloads_a_corpus_once(server, tmp_path):
+    (site, asked), takes = server, ["03a01Na", "11a01Na", "11b01Wa", "12a01Na"]
+    with zipfile.ZipFile(site / "emodb.zip", "w") as archive:
+        for take in takes:
+            archive.writestr(f"wav/{take}.wav", "")
+    lay_out(root := tmp_path / "my recipe")
+    command = root / "run.sh", "--corpus", "emodb", "--stop-stage", 1
+    assert "MD5" in call(*command, ok=False)
+    published = runpy.run_path(preparation := root / "local/prepare_emodb.py")["MD5"]
+    ours = hashlib.md5((site / "emodb.zip").read_bytes()).hexdigest()
+    preparation.write_text(preparation.read_text().replace(published, ours))
+    asked.clear()
+    assert "train 1 (1), enroll 2 (2), test 1 (1)" in call(*command)
+    call(*command, "--stage", 0)
+    assert asked == ["/emodb.zip"]
 
 
 def test_subset_and_combine(corpus, tmp_path):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import settings
+from scipy.linalg import sqrtm
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -13,6 +14,7 @@ from emosv.models import gmm, ivector, projections
 from emosv.models.background import Background
 from emosv.models.calibration import Calibration, Evidence, Labelled
 from emosv.models.ivector import Extractor
+from emosv.models.moments import PRIOR_FRAMES, Moments
 from emosv.models.plda import Covariances, Plda
 from emosv.models.regression import logistic
 from emosv.systems.gmm_ubm import GmmUbm
@@ -220,3 +222,25 @@ def test_calibration_learns_the_true_ratio_under_each_condition(rng):
     evidence = Evidence([10 * scores + 50], noisy[:, None] * 1.0, np.ones((30, 1)))
     calibration = Calibration.fit([Labelled(evidence, is_target, np.ones(is_target.shape))], 1e-6)
     np.testing.assert_allclose(calibration(evidence), distance * scores - distance**2 / 2, atol=0.3)
+
+
+def test_moments_are_as_far_apart_as_the_means_and_the_covariances_roots(frames, rng):
+    model = gmm.grow(frames, 4, rng)
+    moments, utterances = Moments.of(model, 3), [frames[:50], frames[50:400] * 2]
+    np.testing.assert_allclose(moments.deviations, frames[:, :3].std(0), rtol=1e-3)
+
+    def naive(own):
+        scaled = own[:, :3] / moments.deviations
+        share = len(own) / (len(own) + PRIOR_FRAMES)
+        covariance = share * np.cov(scaled.T, bias=True) + (1 - share) * np.eye(3)
+        return np.append(scaled.mean(0), sqrtm(covariance))
+
+    ours, expected = moments.extract(utterances), [naive(own) for own in utterances]
+    assert np.linalg.norm(ours[0] - ours[1]) == pytest.approx(
+        np.linalg.norm(expected[0] - expected[1]), rel=1e-4
+    )
+
+
+def test_a_fixed_channel_moves_the_moments_mean_alone(frames):
+    plain, moved = Moments(np.ones(4, "f")).extract([frames, frames + np.float32(5)])
+    np.testing.assert_allclose(moved - plain, [5] * 4 + [0] * 10, atol=1e-4)

@@ -16,8 +16,9 @@ from helpers import ROOT, SMALL, call, emosv, scores, speech, vowel_glide
 
 from emosv import EmosvError, Recognizer, UnusableAudio
 from emosv.io.data import by_speaker, read_data
+from emosv.packed import FORMAT
 
-VERSION_1 = ROOT / "tests/data/version1"
+STORED = ROOT / "tests/data"
 
 
 @pytest.fixture
@@ -134,7 +135,7 @@ def test_concurrent_enrolments_all_land_in_a_private_file(files, corpus):
 def test_other_models_and_other_files_are_refused_unharmed(recognizer, files, tmp_path):
     before = files[1].read_bytes()
     with pytest.raises(EmosvError, match="another model"):
-        Recognizer(VERSION_1 / "model", files[1]).enroll("x", speech(), sample_rate=16000)
+        Recognizer(STORED / "version1/model", files[1]).enroll("x", speech(), sample_rate=16000)
     (notes := tmp_path / "notes.txt").write_text("not a database " * 20)
     with pytest.raises(EmosvError, match="cannot be used as a speakers file"):
         Recognizer(files[0], notes).enroll("x", speech(), sample_rate=16000)
@@ -149,15 +150,17 @@ def test_damage_and_later_formats_are_named(recognizer, files):
     next(files[0].glob("*.npz")).write_bytes(b"PK")
     with pytest.raises(EmosvError, match="damaged"):
         Recognizer(*files)
-    (files[0] / "model.json").write_text('{"format": 2}')
-    with pytest.raises(EmosvError, match="format 2"):
+    (files[0] / "model.json").write_text('{"format": 3}')
+    with pytest.raises(EmosvError, match="format 3"):
         Recognizer(*files)
 
 
-def test_version_1_files_open_whole_and_score_as_they_did(tmp_path):
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_stored_files_open_whole_and_score_as_they_did(tmp_path, version):
     """Never remake these files: they stand for what users have stored. They are synthetic."""
-    recognizer = Recognizer(VERSION_1 / "model", shutil.copy(VERSION_1 / "speakers.db", tmp_path))
-    expected = json.loads((VERSION_1 / "expected.json").read_text())
+    stored = STORED / f"version{version}"
+    recognizer = Recognizer(stored / "model", shutil.copy(stored / "speakers.db", tmp_path))
+    expected = json.loads((stored / "expected.json").read_text())
     assert recognizer.speakers() == {"first": 2, "second": 1}
     for name in recognizer.speakers():
         assert recognizer.verify(name, vowel_glide(3), 16000).llr == pytest.approx(

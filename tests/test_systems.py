@@ -124,7 +124,25 @@ def test_final_is_calibrated_on_new_speakers():
     final = Final.train(
         [data], [b for fold in range(4) for b in held_out_trials([data], CONFIG, fold)], CONFIG
     )
-    models = final.enroll([Recordings(own, np.ones(len(own))) for own in ENROLMENT])
-    llrs = final.judge(models, Recordings(TESTS.vectors, TESTS.seconds)).llrs.ravel()
+    models = final.enroll([Recordings([own], np.ones(len(own))) for own in ENROLMENT])
+    llrs = final.judge(models, Recordings([TESTS.vectors], TESTS.seconds)).llrs.ravel()
     is_target = (np.arange(40)[:, None] == TESTS.people).ravel()
     assert cllr(llrs, is_target) - min_cllr(*bin_counts(llrs, is_target)) < 0.05
+
+
+def test_final_gains_from_a_second_kind_of_vector():
+    """Each half of a vector says something of its own about the voice."""
+    data = voices(0)
+
+    def fused_error(parts):
+        sets = [replace(data, vectors=data.vectors[:, part]) for part in parts]
+        held_out = [block for fold in range(4) for block in held_out_trials(sets, CONFIG, fold)]
+        final = Final.train(sets, held_out, CONFIG)
+
+        def heard(vectors):
+            return Recordings([vectors[:, part] for part in parts], np.ones(len(vectors)))
+
+        return error(final.judge(final.enroll([*map(heard, ENROLMENT)]), heard(TESTS.vectors)).llrs)
+
+    halves = slice(6), slice(6, None)
+    assert fused_error(halves) < 0.7 * min(fused_error([half]) for half in halves)

@@ -23,7 +23,7 @@ def main() -> None:
     background = load_model(exp / "ubm/ubm.npz", Background)
     extractor = load_model(exp / "extractor/extractor.npz", Extractor)
     config = load_config(exp / "config.yaml")
-    project, covariances = PldaSystem.covariances(read_training_set(exp, ""), config)
+    project, covariances = PldaSystem.covariances(read_training_set(exp, "ivector"), config)
     for name, data in {
         "final.dubm": kaldi_models.diagonal_gmm(background.gmm),
         "final.ie": kaldi_models.ivector_extractor(background, extractor),

@@ -1,5 +1,6 @@
 """Maps from one scp to another, for every part of an experiment at once."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from emosv.io.archives import Index, Record, read_scp, write_ark, write_scp
+from emosv.io.archives import Index, Record, load, read_scp, write_ark, write_scp
 from emosv.io.copies import AUGMENTED
 from emosv.io.data import PARTS
 from emosv.io.files import digest, signature
@@ -16,6 +17,7 @@ from emosv.types import Array
 
 FOLDERS = (*PARTS, AUGMENTED)
 TRAINING = ("train", AUGMENTED)
+BATCH = 32  # utterances
 
 Item = TypeVar("Item")
 Transform = Callable[[Sequence[Record]], Iterable[Array]]
@@ -34,6 +36,15 @@ def sample(items: Sequence[Item], count: int | None, seed: int) -> list[Item]:
     """At most `count` of the items, at random, in their order."""
     chosen = np.random.default_rng(seed).permutation(len(items))[:count]
     return [items[index] for index in np.sort(chosen)]
+
+
+def in_batches(
+    function: Callable[[Iterable[Array]], Array], records: Sequence[Record]
+) -> Iterator[Array]:
+    """The rows that a function makes of some utterances' frames, which it reads one by one."""
+    utterances = load(records)
+    for _ in range(0, len(records), BATCH):
+        yield from function(itertools.islice(utterances, BATCH))
 
 
 def _transform_shard(

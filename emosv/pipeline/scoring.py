@@ -12,7 +12,7 @@ from emosv.io.arrays import load_model
 from emosv.io.tables import read_numbers, read_table
 from emosv.models.background import Background
 from emosv.options import Config
-from emosv.pipeline.training import SCP_FILES, kinds
+from emosv.pipeline.training import PREFIXES, SCP_FILES, kinds
 from emosv.systems import BACK_ENDS, WITH_DICTIONARIES
 from emosv.systems.base import System
 from emosv.systems.evidence import Recordings
@@ -46,10 +46,8 @@ class Inputs:
         return list(load(self.indexes[kind][key] for key in self.keys))
 
     def recordings(self) -> Recordings:
-        ivectors, *others = (
-            np.stack(self.arrays(kind)) for kind in SCP_FILES if kind in self.indexes
-        )
-        return Recordings(ivectors, np.array([self.seconds[key] for key in self.keys]), *others)
+        vectors = [np.stack(self.arrays(kind)) for kind in SCP_FILES if kind in self.indexes]
+        return Recordings(vectors, np.array([self.seconds[key] for key in self.keys]))
 
 
 class Scorer(Protocol):
@@ -97,31 +95,43 @@ class FinalScorer:
         }
 
 
-def _folder(system: str) -> str:
-    return (
-        "calibration" if system == "final" else "backend" if system in BACK_ENDS else "dictionaries"
-    )
+@dataclass(frozen=True)
+class Scored:
+    """A system on one kind of vector."""
+
+    kind: str
+    system: str
+
+    @property
+    def name(self) -> str:
+        return PREFIXES[self.kind] + self.system
+
+    def folder(self, exp: Path) -> Path:
+        if self.system == "final":
+            return exp / "calibration"
+        return exp / ("backend" if self.system in BACK_ENDS else "dictionaries")
+
+    def scorer(self, config: Config, exp: Path) -> Scorer:
+        if self.system == "gmm_ubm":
+            gmm = load_model(exp / "ubm/ubm.npz", Background).gmm
+            return FrameScorer(GmmUbm(gmm, config.gmm_ubm))
+        path = self.folder(exp) / f"{self.name}.npz"
+        if self.system == "final":
+            return FinalScorer(load_model(path, Final))
+        kind = (BACK_ENDS | WITH_DICTIONARIES)[self.system]
+        return VectorScorer(self.kind, load_model(path, kind))
 
 
-def trained_systems(config: Config, exp: Path) -> list[tuple[str, str]]:
-    """Kind of vector and name of every system that training did not leave out. `final` is last."""
+def trained_systems(config: Config, exp: Path) -> list[Scored]:
+    """Every system that training did not leave out. `final` is last."""
     listed = [
-        (kind, name)
+        Scored(kind, system)
         for kind in kinds(config)
-        for name in dict.fromkeys(config.systems)
-        if not (kind and name in ("gmm_ubm", "final"))
+        for system in dict.fromkeys(config.systems)
+        if kind == "ivector" or (kind in PREFIXES and system not in ("gmm_ubm", "final"))
     ]
     return [
-        (kind, name)
-        for kind, name in sorted(listed, key=lambda pair: pair[1] == "final")
-        if name == "gmm_ubm" or kind + name not in read_table(exp / _folder(name) / "left_out")
+        each
+        for each in sorted(listed, key=lambda each: each.system == "final")
+        if each.system == "gmm_ubm" or each.name not in read_table(each.folder(exp) / "left_out")
     ]
-
-
-def load_scorer(config: Config, exp: Path, kind: str, name: str) -> Scorer:
-    if name == "gmm_ubm":
-        return FrameScorer(GmmUbm(load_model(exp / "ubm/ubm.npz", Background).gmm, config.gmm_ubm))
-    path = exp / _folder(name) / f"{kind}{name}.npz"
-    if name == "final":
-        return FinalScorer(load_model(path, Final))
-    return VectorScorer(kind, load_model(path, (BACK_ENDS | WITH_DICTIONARIES)[name]))

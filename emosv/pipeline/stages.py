@@ -44,7 +44,8 @@ STAGES = {
     "stats": Stage(4, "statistics", "extractor", "ubm"),
     "extractor": Stage(4, "T-matrix", "extractor", "stats", ("extractor",)),
     "ivectors": Stage(5, "i-vectors", "ivectors", "extractor"),
-    "embeddings": Stage(5, "embeddings", "embeddings", "ivectors", ("embeddings", "encoder")),
+    "moments": Stage(5, "moments", "moments", "ivectors", ("moments",)),
+    "embeddings": Stage(5, "embeddings", "embeddings", "moments", ("embeddings", "encoder")),
     "backend": Stage(6, "back ends", "backend", "embeddings", ("systems", "backend"), _LABELS),
     "dictionaries": Stage(
         7, "dictionaries", "dictionaries", "backend", ("aasr", "aasr_plda", "src")
@@ -172,6 +173,7 @@ def _has_work(plan: Plan, name: str) -> bool:
     """A stage with nothing to do is stamped all the same, and its step is spared the start."""
     settings = plan.settings
     return {
+        "moments": bool(settings["moments.cepstra"]),
         "embeddings": bool(settings["embeddings"] or settings["encoder"]),
         "dictionaries": any(
             system in settings["systems"] for system in ("src", "aasr", "aasr_plda")

@@ -18,12 +18,19 @@ from emosv.pipeline.step import Step, log
 from emosv.systems.base import System, TrainingSet
 from emosv.types import Array
 
-# Each kind of vector, by what it puts before a system's name.
-SCP_FILES = {"": "ivectors/{}/ivector.scp", "embedding_": "embeddings/{}/embedding.scp"}
+SCP_FILES = {
+    "ivector": "ivectors/{}/ivector.scp",
+    "moments": "moments/{}/moments.scp",
+    "embedding": "embeddings/{}/embedding.scp",
+}
+# Every system is trained on these kinds of vector, and named so. Moments serve `final` alone.
+PREFIXES = {"ivector": "", "embedding": "embedding_"}
 
 
 def kinds(config: Config) -> list[str]:
-    return list(SCP_FILES) if config.embeddings or config.encoder else [""]
+    """The kinds of vector that an experiment has, in the order that `final` takes them."""
+    present = True, config.moments.cepstra, config.has_embeddings
+    return [kind for kind, has in zip(SCP_FILES, present, strict=True) if has]
 
 
 def _numbered(names: list[object]) -> Array:
@@ -73,15 +80,15 @@ def _train(
     data = read_training_set(exp, kind)
     for name, system in systems.items():
         try:
-            save_model(out / f"{kind}{name}.npz", system.train(data, config))
+            save_model(out / f"{PREFIXES[kind]}{name}.npz", system.train(data, config))
         except CannotTrain as reason:
-            left_out[kind + name] = str(reason)
+            left_out[PREFIXES[kind] + name] = str(reason)
     return left_out
 
 
 def train_systems(step: Step, systems: Mapping[str, type[System]], exp: Path, out: Path) -> None:
     """Save each of the systems that the config lists as out/<name>.npz, or say why not."""
     wanted = {name: system for name, system in systems.items() if name in step.config.systems}
-    work = [(kind, wanted) for kind in kinds(step.config) if wanted]
+    work = [(kind, wanted) for kind in kinds(step.config) if wanted and kind in PREFIXES]
     results = step.jobs.map("train", partial(_train, step.config, exp, out), work)
     report_left_out(out, {name: reason for reasons in results for name, reason in reasons.items()})

@@ -21,17 +21,11 @@ MIN_RATED = 20
 
 @dataclass(frozen=True)
 class Recordings:
-    ivectors: Array  # (n, R)
+    vectors: list[Array]  # each (n, its own length): i-vectors, any moments, any embeddings
     seconds: Array  # (n,), of speech
-    embeddings: Array | None = None  # (n, D)
 
     def __getitem__(self, rows: Array) -> "Recordings":
-        embeddings = None if self.embeddings is None else self.embeddings[rows]
-        return Recordings(self.ivectors[rows], self.seconds[rows], embeddings)
-
-    @property
-    def vectors(self) -> list[Array]:
-        return [self.ivectors] if self.embeddings is None else [self.ivectors, self.embeddings]
+        return Recordings([kind[rows] for kind in self.vectors], self.seconds[rows])
 
 
 @dataclass(frozen=True)
@@ -53,7 +47,13 @@ class Stream:
         )
 
     @property
+    def dimension(self) -> int:
+        """Of a vector."""
+        return len(self.system.project.mean)
+
+    @property
     def width(self) -> int:
+        """Of a speaker's model."""
         return self.cohort[0].size
 
     def scores(self, models: Array, tests: Array) -> list[Array]:
@@ -92,6 +92,14 @@ class Impression:
     side: Array  # (T, F), the above and more, for calibration
 
 
+def _pool(streams: Sequence[Stream], vectors: Sequence[Array]) -> tuple[Array, Array]:
+    """Several streams as one: their projected vectors side by side, and log-likelihoods (E, T)."""
+    projected = [stream.system.project(own) for stream, own in zip(streams, vectors, strict=False)]
+    pairs = zip(streams, projected, strict=True)
+    likelihoods = [stream.system.plda.class_log_likelihoods(own) for stream, own in pairs]
+    return np.hstack(projected), np.mean(likelihoods, 0)
+
+
 @dataclass(frozen=True)
 class Witnesses:
     """Everything in `final` that is trained on speakers, and so is trained again for each fold."""
@@ -99,32 +107,31 @@ class Witnesses:
     streams: list[Stream]
     spreads: list[Spread]  # of each stream, if there are embeddings
     emotions: Array  # names; those of the whole training set, also in a fold
-    readout: Array  # (1 + R, 4): the attributes, and whether the channel is altered
+    readout: Array  # from pooled vectors to the attributes, and whether the channel is altered
     rated: bool
     typical: float  # the log-likelihood of a training utterance
 
     @classmethod
     def train(cls, sets: Sequence[TrainingSet], emotions: Array, config: Config) -> "Witnesses":
         streams, data = [Stream.train(data, config) for data in sets], sets[0]
-        vectors = streams[0].system.project(data.vectors)
+        # Embeddings are not made of every copy, so they have no say in the impression.
+        own = streams[:-1] if config.has_embeddings else streams
+        vectors, likelihoods = _pool(own, [each.vectors for each in sets])
         rated = bool((~np.isnan(data.attributes).any(1)).sum() >= MIN_RATED)
         attributes = data.attributes if rated else np.zeros_like(data.attributes)
         readout = [
             ridge(vectors, targets, RIDGE) for targets in (attributes, 1.0 * data.altered[:, None])
         ]
-        typical = streams[0].system.plda.class_log_likelihoods(vectors[data.is_original])
-        spreads = [Spread.fit(own.vectors) for own in sets if len(sets) > 1]
-        return cls(
-            streams, spreads, emotions, np.hstack(readout), rated, log_sum_exp(typical).mean()
-        )
+        typical = log_sum_exp(likelihoods[:, data.is_original]).mean()
+        spreads = [Spread.fit(each.vectors) for each in sets if config.has_embeddings]
+        return cls(streams, spreads, emotions, np.hstack(readout), rated, typical)
 
     def listen(self, tests: Recordings) -> Impression:
-        system = self.streams[0].system
-        vectors = system.project(tests.ivectors)
-        likelihoods = system.plda.class_log_likelihoods(vectors)
+        own = self.streams[:-1] if self.spreads else self.streams
+        vectors, likelihoods = _pool(own, tests.vectors)
         tempered = likelihoods / 2  # unscaled, the model is too sure of new speakers
         posteriors = np.exp(tempered - log_sum_exp(tempered)).T @ (
-            system.emotions[:, None] == self.emotions
+            own[0].system.emotions[:, None] == self.emotions
         )
         read = with_one(vectors) @ self.readout
         attributes = (
@@ -146,7 +153,7 @@ class Witnesses:
         ]
         if self.spreads:
             parts.append(
-                unit_length(mean_vectors([unit_length(own.vectors[1]) for own in speakers]))
+                unit_length(mean_vectors([unit_length(own.vectors[-1]) for own in speakers]))
             )
             parts.append(np.array([[self._novelty(own).mean()] for own in speakers]))
         amounts = [[1 / len(own.seconds)] for own in speakers]
@@ -158,7 +165,7 @@ class Witnesses:
         scores, novelty = [], None
         for stream, own, vectors in zip(self.streams, by_stream, tests.vectors, strict=True):
             scores += stream.scores(own, vectors)
-        if tests.embeddings is not None:
-            scores.append(rest[:, :-2] @ unit_length(tests.embeddings).T)
+        if self.spreads:
+            scores.append(rest[:, :-2] @ unit_length(tests.vectors[-1]).T)
             novelty = rest[:, -2:-1] + self._novelty(tests)
         return Evidence(scores, impression.side, rest[:, -1:], novelty)

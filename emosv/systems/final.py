@@ -39,8 +39,8 @@ def _emotions(sets: Sequence[TrainingSet]) -> Array:
 def _heard_by_all(sets: Sequence[TrainingSet]) -> tuple[TrainingSet, Recordings]:
     """The rows at their own speed that have every kind of vector."""
     data = sets[0][(sets[0].speeds == 1) & np.isin(sets[0].rows, sets[-1].rows)]
-    embeddings = sets[1][np.isin(sets[1].rows, data.rows)].vectors if len(sets) > 1 else None
-    return data, Recordings(data.vectors, data.seconds, embeddings)
+    vectors = [each.vectors[np.isin(each.rows, data.rows)] for each in sets]
+    return data, Recordings(vectors, data.seconds)
 
 
 def _weights(altered: Array, share: float) -> Array:
@@ -159,13 +159,13 @@ class Final:
     def train(
         cls, sets: Sequence[TrainingSet], held_out: Sequence[Labelled], config: Config
     ) -> "Final":
-        """`sets` holds the i-vectors, then any embeddings; `held_out` is every fold's trials."""
+        """`sets` has one for each kind of vector, and `held_out` has every fold's trials."""
         if not any((block.is_target.any(0) & ~block.is_target.all(0)).any() for block in held_out):
             raise CannotTrain("it needs training speakers with a calm utterance and another one")
         people = len(np.unique(sets[0].people))
         calibration = Calibration.fit(held_out, config.final.side_penalty / people)
         witnesses = Witnesses.train(sets, _emotions(sets), config)
-        fallback = Fallback.fit(held_out) if len(sets) > 1 else None
+        fallback = Fallback.fit(held_out) if config.has_embeddings else None
         return cls(witnesses, calibration, Reliability.fit(held_out, calibration), fallback)
 
     def enroll(self, speakers: Sequence[Recordings]) -> Array:
