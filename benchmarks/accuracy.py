@@ -45,6 +45,7 @@ PARTS = {
     "+ pseudo-speakers": "augment.speeds=[]",
     "+ rooms and microphones": "augment.room=0",
     "+ denoised copies": "augment.denoise=0",
+    "+ tilted copies": "augment.tilt_db=0",
     "+ pitch-shifted copies": "augment.pitch=0",
 }
 BACK_ENDS = {

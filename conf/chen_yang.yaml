@@ -15,6 +15,7 @@ augment: {speeds: [], room: 0, denoise: 0, pitch: 0}
 ubm: {components: 512, residual: diagonal}
 extractor: {rank: 300, iterations: 5, max_utterances: null}
 moments: {cepstra: 0}
+backend: {within_shrinkage: 0.05}
 corpora:
   masc:
     ubm: {speech: neutral}  # as published; other corpora have too little neutral speech

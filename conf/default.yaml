@@ -36,7 +36,8 @@ augment:
   speeds: [0.84, 0.92, 1.08, 1.16]  # a training speaker at each speed is a new speaker
   room: 1  # copies at each speed through a random room, noise, microphone and gain
   denoise: 1  # copies at each speed with the background turned down
-  pitch: 0.2  # copies at each speed with the pitch alone moved; a fraction is a chance
+  pitch: 0.4  # copies at each speed with the pitch alone moved; a fraction is a chance
+  tilt_db: 7  # the size of a broad random curve over every copy's spectrum
   max_copies: 24000  # past this, each copy is made by chance
 
 ubm:
@@ -58,7 +59,7 @@ backend:
   lda_dimensions: 200  # at most; never more than the training speakers less one
   eap_dimensions: 10  # emotion directions that `eap` removes
   between_shrinkage: 0.3  # of PLDA's between-speaker covariance, toward a multiple of the identity
-  within_shrinkage: 0.05  # the same for within speakers; raised when data is scarce
+  within_shrinkage: 0.4  # the same for within speakers; raised when data is scarce
   emotion_pooling: 0.6  # share of each emotion's covariance that is common to all
   enrolment_count: 3  # an enrolment mean counts as this many independent recordings
 

@@ -17,6 +17,7 @@ augment: {speeds: [], room: 0, denoise: 0, pitch: 0}
 ubm: {components: 256, residual: diagonal}
 extractor: {rank: 200, iterations: 5, max_utterances: null}
 moments: {cepstra: 0}
+backend: {within_shrinkage: 0.05}
 corpora:
   cremad:  # an actor has 173 to 261 s
     protocol: {speaker_seconds: 150, enrolment_seconds: 50}

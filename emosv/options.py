@@ -86,6 +86,7 @@ class AugmentOptions(Options, frozen=True):
     room: Copies
     denoise: Copies
     pitch: Copies
+    tilt_db: Annotated[float, msgspec.Meta(ge=0, le=20)]
     max_copies: Count
 
 

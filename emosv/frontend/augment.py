@@ -9,6 +9,7 @@ from scipy import fft
 from emosv.types import Array
 
 CURVE_POINTS = 257
+TILT_TERMS = 4
 PITCH_FACTORS = (0.8, 1.6)
 HIGHEST_PITCH_HZ = 440  # detail broader than this spacing belongs to the envelope
 
@@ -64,6 +65,12 @@ def random_channel(signal: Array, rate: int, rng: np.random.Generator) -> Array:
     noise *= np.linalg.norm(spectrum) / np.linalg.norm(noise) * 10 ** (-signal_to_noise_db / 20)
     gain = _microphone(rng, hz) + rng.uniform(-15, 5)
     return fft.irfft((spectrum + noise) * amplitude(gain), size)[: len(signal)]
+
+
+def tilt(power: Array, rate: int, decibels: float, rng: np.random.Generator) -> Array:
+    """Spectra (frames, bins) through one broad random curve, as vocal effort or distance gives."""
+    gain = _ripple(rng, np.linspace(0, rate / 2, power.shape[1]), TILT_TERMS, decibels)
+    return power * (10 ** (gain / 10)).astype(np.float32)
 
 
 def denoise(power: Array, rng: np.random.Generator) -> Array:

@@ -52,6 +52,16 @@ def through_room(copy: Copy, signal: Array, config: Config) -> Array:
     return augment.random_channel(signal, config.features.sample_rate, copy.rng(config.seed))
 
 
+def _alter(copy: Copy, config: Config, power: Array) -> Array:
+    """The changes that are made to a copy's spectra, not to its signal."""
+    rate, rng = config.features.sample_rate, copy.rng(config.seed).spawn(1)[0]
+    if copy.change == "denoise":
+        power = augment.denoise(power, rng)
+    elif copy.change == "pitch":
+        power = augment.shift_pitch(power, rate, rng)
+    return augment.tilt(power, rate, config.augment.tilt_db, rng)
+
+
 def copy_features(
     utterance: str, signal: Array, config: Config, utterances: int
 ) -> Iterator[tuple[Copy, Speech]]:
@@ -63,12 +73,5 @@ def copy_features(
         played = augment.change_speed(signal, speed)
         for copy in copies:
             heard = through_room(copy, played, config) if copy.change == "room" else played
-            alter = None
-            if copy.change == "denoise":
-                alter = partial(augment.denoise, rng=copy.rng(config.seed))
-            elif copy.change == "pitch":
-                alter = partial(
-                    augment.shift_pitch, rate=options.sample_rate, rng=copy.rng(config.seed)
-                )
             with suppress(UnusableAudio):
-                yield copy, speech_features(heard, options, alter)
+                yield copy, speech_features(heard, options, partial(_alter, copy, config))
