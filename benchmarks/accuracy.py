@@ -181,9 +181,9 @@ def main() -> None:
         "encoder": encoder(bench, arguments.encoder),
     }
     rows = list(tables[arguments.table])
-    corner = "" if arguments.table == "decisions" else "EER / identified (%)"
-    header = [corner, *CONDITIONS.values()][: len(rows[0])]
-    print(Table(arguments.table, "", header, rows).markdown())
+    corners = {"decisions": "`final` at its default threshold"}
+    header = [corners.get(arguments.table, "EER / identified (%)"), *CONDITIONS.values()]
+    print(Table(arguments.table, "", header[: len(rows[0])], rows).markdown())
 
 
 if __name__ == "__main__":

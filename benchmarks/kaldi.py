@@ -3,8 +3,8 @@
 
 PEER is a script for Kaldi's i-vector recipe on two jobs, called as `PEER paper|tuned DATA OUT`. It
 prints `stage seconds` lines, and leaves OUT/scores, OUT/4.dubm and its features as OUT/feats.[01].
-Kaldi's programs must be on PATH. `paper` is set against conf/benchmark.yaml through stage 8, and
-`tuned` against the whole default run.
+Kaldi's programs must be on PATH, and they need a WORK_DIR with no space in its path. `paper` is set
+against conf/benchmark.yaml through stage 8, and `tuned` against the whole default run.
 """
 
 import os
@@ -18,6 +18,7 @@ from pathlib import Path
 from common import RECIPE, Run, as_wav, hardware, path, peak_gflops, timed_recipe
 
 from emosv import commands
+from emosv.errors import EmosvError
 from emosv.evaluation import metrics
 from emosv.evaluation.experiment import Experiment
 from emosv.evaluation.tables import Cell, Table
@@ -104,9 +105,11 @@ def main() -> None:
     )
     started = time.perf_counter()
     peer = ["bash", arguments.peer, arguments.setting, work / "data", work / "kaldi"]
-    printed = subprocess.run(peer, check=True, capture_output=True, text=True).stdout
+    result = subprocess.run(peer, capture_output=True, text=True)
     peer_seconds = time.perf_counter() - started
-    laps = {name: float(value) for name, value in map(str.split, printed.splitlines())}
+    if result.returncode:
+        raise EmosvError(f"{arguments.peer} failed; see {work / 'kaldi'}. {result.stderr}")
+    laps = {name: float(value) for name, value in map(str.split, result.stdout.splitlines())}
 
     if paper:
         print(speed_table(run, laps, peer_seconds, ours).text())

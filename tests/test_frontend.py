@@ -112,6 +112,14 @@ def test_denoising_lowers_pauses_more_than_speech():
     assert kept[0] < 0.3 and kept[power.sum(1).argmax()] > 0.8
 
 
+def test_a_tilt_is_one_smooth_curve_of_the_size_asked_for():
+    flat = np.ones((2, 513), "f")
+    curves = 10 * np.log10([augment.tilt(flat, 16000, 7, RNG(seed)) for seed in range(300)])
+    assert np.array_equal(curves[:, 0], curves[:, 1]) and np.abs(np.diff(curves)).max() < 1.5
+    assert curves.std() == pytest.approx(7, rel=0.1)
+    assert np.array_equal(augment.tilt(flat, 16000, 0, RNG(0)), flat)
+
+
 @pytest.mark.parametrize("channel", [augment.random_channel, unseen_channel])
 def test_channels_follow_their_seed_and_keep_the_speech(channel):
     signal = speech()
