@@ -130,6 +130,28 @@ def test_final_is_calibrated_on_new_speakers():
     assert cllr(llrs, is_target) - min_cllr(*bin_counts(llrs, is_target)) < 0.05
 
 
+def test_unfamiliar_embeddings_are_scored_by_their_cosine_alone():
+    """However familiar the recipe's own vectors look."""
+    data, config = voices(0), settings("embeddings=given.ark")
+
+    def embed(vectors, offset=0):
+        return np.pad(vectors, ((0, 0), (0, 1)), constant_values=offset)
+
+    sets = [data, data, replace(data, vectors=embed(data.vectors))]
+    held_out = [block for fold in range(4) for block in held_out_trials(sets, config, fold)]
+    final = Final.train(sets, held_out, config)
+
+    def own_vectors_count(offset):
+        models = final.enroll([Recordings([v, v, embed(v, offset)], np.ones(2)) for v in ENROLMENT])
+        heard = (
+            Recordings([own, own, embed(TESTS.vectors, offset)], TESTS.seconds)
+            for own in (TESTS.vectors, TESTS.vectors[::-1])
+        )
+        return not np.allclose(*(final.judge(models, tests).llrs for tests in heard))
+
+    assert own_vectors_count(offset=0) and not own_vectors_count(offset=3)
+
+
 def test_final_gains_from_a_second_kind_of_vector():
     """Each half of a vector says something of its own about the voice."""
     data = voices(0)

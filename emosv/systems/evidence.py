@@ -105,7 +105,7 @@ class Witnesses:
     """Everything in `final` that is trained on speakers, and so is trained again for each fold."""
 
     streams: list[Stream]
-    spreads: list[Spread]  # of each stream, if there are embeddings
+    spreads: list[Spread]  # of any embeddings; a model of format 1 has the i-vectors' first
     emotions: Array  # names; those of the whole training set, also in a fold
     readout: Array  # from pooled vectors to the attributes, and whether the channel is altered
     rated: bool
@@ -123,7 +123,7 @@ class Witnesses:
             ridge(vectors, targets, RIDGE) for targets in (attributes, 1.0 * data.altered[:, None])
         ]
         typical = log_sum_exp(likelihoods[:, data.is_original]).mean()
-        spreads = [Spread.fit(each.vectors) for each in sets if config.has_embeddings]
+        spreads = [Spread.fit(each.vectors) for each in sets[len(own) :]]
         return cls(streams, spreads, emotions, np.hstack(readout), rated, typical)
 
     def listen(self, tests: Recordings) -> Impression:
@@ -142,7 +142,7 @@ class Witnesses:
         return Impression(posteriors, attributes, side)
 
     def _novelty(self, recordings: Recordings) -> Array:
-        pairs = zip(self.spreads, recordings.vectors, strict=True)
+        pairs = zip(self.spreads, recordings.vectors[-len(self.spreads) :], strict=True)
         return np.sum([spread.novelty(vectors) for spread, vectors in pairs], 0)
 
     def enroll(self, speakers: Sequence[Recordings]) -> Array:

@@ -22,7 +22,7 @@ ENROLMENT_SIZES = (1, 3, 6)
 FOLD_PEOPLE, FOLD_TESTS = 40, 3000  # at most; more would only cost time
 IMPOSTORS = 10  # for each test, on average
 RELIABILITY_PENALTY = 1e-3
-FALLBACK_QUANTILES = (0.9, 0.99)  # of the held-out trials' novelty
+FALLBACK_QUANTILES = (0.9, 0.95)  # of the held-out trials' novelty
 
 
 def fold_count(data: TrainingSet, config: Config) -> int:
