@@ -92,12 +92,14 @@ class Impression:
     side: Array  # (T, F), the above and more, for calibration
 
 
-def _pool(streams: Sequence[Stream], vectors: Sequence[Array]) -> tuple[Array, Array]:
-    """Several streams as one: their projected vectors side by side, and log-likelihoods (E, T)."""
-    projected = [stream.system.project(own) for stream, own in zip(streams, vectors, strict=False)]
+def _projected(streams: Sequence[Stream], vectors: Sequence[Array]) -> list[Array]:
+    return [stream.system.project(vectors[kind]) for kind, stream in enumerate(streams)]
+
+
+def _likelihoods(streams: Sequence[Stream], projected: Sequence[Array]) -> Array:
+    """Log-likelihoods (E, T) of each emotion, as a mean over the streams."""
     pairs = zip(streams, projected, strict=True)
-    likelihoods = [stream.system.plda.class_log_likelihoods(own) for stream, own in pairs]
-    return np.hstack(projected), np.mean(likelihoods, 0)
+    return np.mean([stream.system.plda.class_log_likelihoods(own) for stream, own in pairs], 0)
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ class Witnesses:
     streams: list[Stream]
     spreads: list[Spread]  # of any embeddings; a model of format 1 has the i-vectors' first
     emotions: Array  # names; those of the whole training set, also in a fold
-    readout: Array  # from pooled vectors to the attributes, and whether the channel is altered
+    readout: Array  # from projected vectors to the attributes, and whether the channel is altered
     rated: bool
     typical: float  # the log-likelihood of a training utterance
 
@@ -116,24 +118,27 @@ class Witnesses:
         streams, data = [Stream.train(data, config) for data in sets], sets[0]
         # Embeddings are not made of every copy, so they have no say in the impression.
         own = streams[:-1] if config.has_embeddings else streams
-        vectors, likelihoods = _pool(own, [each.vectors for each in sets])
+        projected = _projected(own, [each.vectors for each in sets])
+        vectors = np.hstack(projected)
         rated = bool((~np.isnan(data.attributes).any(1)).sum() >= MIN_RATED)
         attributes = data.attributes if rated else np.zeros_like(data.attributes)
         readout = [
             ridge(vectors, targets, RIDGE) for targets in (attributes, 1.0 * data.altered[:, None])
         ]
-        typical = log_sum_exp(likelihoods[:, data.is_original]).mean()
+        originals = [each[data.is_original] for each in projected]
+        typical = log_sum_exp(_likelihoods(own, originals)).mean()
         spreads = [Spread.fit(each.vectors) for each in sets[len(own) :]]
         return cls(streams, spreads, emotions, np.hstack(readout), rated, typical)
 
     def listen(self, tests: Recordings) -> Impression:
         own = self.streams[:-1] if self.spreads else self.streams
-        vectors, likelihoods = _pool(own, tests.vectors)
+        projected = _projected(own, tests.vectors)
+        likelihoods = _likelihoods(own, projected)
         tempered = likelihoods / 2  # unscaled, the model is too sure of new speakers
         posteriors = np.exp(tempered - log_sum_exp(tempered)).T @ (
             own[0].system.emotions[:, None] == self.emotions
         )
-        read = with_one(vectors) @ self.readout
+        read = with_one(np.hstack(projected)) @ self.readout
         attributes = (
             read[:, : len(ATTRIBUTES)].clip(1, 7) if self.rated else np.full((len(read), 3), np.nan)
         )
