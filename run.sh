@@ -67,6 +67,9 @@ fi
 if stage ivectors; then
   step steps/extract_ivectors.py "$exp/extractor" "$exp/ivectors"
 fi
+if stage envelopes; then
+  step steps/extract_envelopes.py "$exp/feats" "$exp/envelopes"
+fi
 if stage moments; then
   step steps/extract_moments.py "$exp/feats" "$exp/ubm" "$exp/moments"
 fi

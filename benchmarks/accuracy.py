@@ -53,6 +53,11 @@ BACK_ENDS = {
     "aasr_plda": "+ aligned atoms",
     "final": "+ cohort and calibration",
 }
+FINAL_PARTS = {
+    "+ moments": "moments.cepstra=0",
+    "+ envelope i-vectors": "envelope.cepstra=0",
+    "+ fallback (the default)": "final.fallback=false",
+}
 OTHER_SPLITS = {"actors 1051-1091": range(1051, 1092), "odd actors to 1081": range(1001, 1082, 2)}
 
 
@@ -111,11 +116,13 @@ def ablation(bench: Bench) -> Iterator[list[Cell]]:
     removals = list(PARTS.values())
     for count, title in enumerate(["`plda` on 20 cepstra", *PARTS][:-1]):
         yield row(title, bench.run(f"ablation{count}", ["systems=plda", *removals[count:]]), "plda")
-    no_moments = bench.run("default", [f"systems=plda,{','.join(BACK_ENDS)}", "moments.cepstra=0"])
-    yield row(list(PARTS)[-1], no_moments, "plda")
+    removals = list(FINAL_PARTS.values())
+    bare = bench.run("default", [f"systems=plda,{','.join(BACK_ENDS)}", *removals])
+    yield row(list(PARTS)[-1], bare, "plda")
     for system, title in BACK_ENDS.items():
-        yield row(f"{title} (`{system}`)", no_moments, system)
-    yield row("+ moments (the default)", bench.run("default", ["systems=final"]), "final")
+        yield row(f"{title} (`{system}`)", bare, system)
+    for count, title in enumerate(FINAL_PARTS, 1):
+        yield row(title, bench.run("default", ["systems=final", *removals[count:]]), "final")
     no_pauses = bench.run("no_pauses", ["systems=final", "features.speech_margin_ms=0"])
     yield row("`final` with no margin around speech", no_pauses, "final")
 

@@ -14,6 +14,7 @@ features:
 augment: {speeds: [], room: 0, denoise: 0, pitch: 0}
 ubm: {components: 512, residual: diagonal}
 extractor: {rank: 300, iterations: 5, max_utterances: null}
+envelope: {cepstra: 0}
 moments: {cepstra: 0}
 backend: {within_shrinkage: 0.05}
 corpora:

@@ -52,6 +52,9 @@ extractor:
   iterations: 3  # of EM, after the start by SVD
   max_utterances: 20000  # a random sample trains the T-matrix; null takes all
 
+envelope:
+  cepstra: 30  # `final` also scores i-vectors of this many, after the energy; 0 does not
+
 moments:
   cepstra: 20  # `final` also scores the mean and covariance of this many; 0 does not
 
@@ -59,8 +62,8 @@ backend:
   lda_dimensions: 200  # at most; never more than the training speakers less one
   eap_dimensions: 10  # emotion directions that `eap` removes
   between_shrinkage: 0.3  # of PLDA's between-speaker covariance, toward a multiple of the identity
-  within_shrinkage: 0.4  # the same for within speakers; raised when data is scarce
-  emotion_pooling: 0.6  # share of each emotion's covariance that is common to all
+  within_shrinkage: 0.6  # the same for within speakers; raised when data is scarce
+  emotion_pooling: 0.8  # share of each emotion's covariance that is common to all
   enrolment_count: 3  # an enrolment mean counts as this many independent recordings
 
 gmm_ubm:
@@ -89,6 +92,7 @@ final:
   cohort_share: 0.03  # of those, the best-scoring share whose mean normalises the test
   mismatch_share: 0.3  # of the calibration weight that goes to tests through other channels
   side_penalty: 0.3  # on the weights of side information; divided by the number of speakers
+  fallback: true  # score speech that is unlike the training corpus with more caution
 
 decision:  # for minDCF, and the threshold of the packed model
   target_prior: 0.05  # that a claim is true

@@ -104,6 +104,10 @@ class ExtractorOptions(Options, frozen=True):
     max_utterances: Size | None
 
 
+class EnvelopeOptions(Options, frozen=True):
+    cepstra: Annotated[int, msgspec.Meta(ge=0, le=64)]
+
+
 class MomentsOptions(Options, frozen=True):
     cepstra: Annotated[int, msgspec.Meta(ge=0, le=40)]  # the vectors grow with its square
 
@@ -147,6 +151,7 @@ class FinalOptions(Options, frozen=True):
     cohort_share: Share
     mismatch_share: Probability
     side_penalty: Positive
+    fallback: bool
 
 
 class DecisionOptions(Options, frozen=True):
@@ -181,6 +186,7 @@ class Config(Options, frozen=True):
     augment: AugmentOptions
     ubm: UbmOptions
     extractor: ExtractorOptions
+    envelope: EnvelopeOptions
     moments: MomentsOptions
     backend: BackendOptions
     gmm_ubm: GmmUbmOptions
@@ -197,6 +203,11 @@ class Config(Options, frozen=True):
                 raise ValueError(f"unknown system '{name}'; {nearest(name, SYSTEMS)}")
         if self.embeddings and self.encoder:
             raise ValueError("set embeddings or encoder, not both")
+
+    @property
+    def envelope_cepstra(self) -> int:
+        """As many as the features have beside the energy, at most."""
+        return min(self.envelope.cepstra, self.features.cepstra - 1)
 
     @property
     def has_embeddings(self) -> bool:

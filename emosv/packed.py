@@ -16,12 +16,13 @@ from emosv.errors import EmosvError
 from emosv.io.arrays import from_npz, to_npz
 from emosv.io.files import replacing
 from emosv.models.background import Background
+from emosv.models.envelope import Envelope
 from emosv.models.ivector import Extractor
 from emosv.models.moments import Moments
 from emosv.options import Config, DecisionOptions, FeatureOptions
 from emosv.systems.final import Final
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Parameters:
     background: Background
     extractor: Extractor
     final: Final
+    envelope: Envelope | None  # formats 1 and 2 have none
     moments: Moments | None  # format 1 has none
 
 

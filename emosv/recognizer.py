@@ -103,8 +103,9 @@ class Recognizer:
             raise UnusableAudio(f"{name} is refused: {cause}") from None
         parameters = self._parameters
         row = [[seconds], parameters.extractor.extract(parameters.background.stats([frames]))[0]]
-        if parameters.moments:
-            row.append(parameters.moments.extract([frames])[0])
+        row += [
+            view.extract([frames])[0] for view in (parameters.envelope, parameters.moments) if view
+        ]
         if self._encoder:
             row.append(self._encoder(resample(signal, rate, encoder.RATE)))
         return np.concatenate(row, dtype=np.float32)

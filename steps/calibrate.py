@@ -6,20 +6,20 @@ from pathlib import Path
 
 from emosv.errors import CannotTrain
 from emosv.io.arrays import save_model
-from emosv.models.calibration import Labelled
 from emosv.options import Config
 from emosv.pipeline.step import Step, run_step
 from emosv.pipeline.training import kinds, read_training_set, report_left_out
 from emosv.systems.base import TrainingSet
-from emosv.systems.final import Final, fold_count, held_out_trials
+from emosv.systems.final import Final
+from emosv.systems.folds import Fold, fold_count, hold_out
 
 
 def training_sets(config: Config, exp: Path) -> list[TrainingSet]:
     return [read_training_set(exp, kind) for kind in kinds(config)]
 
 
-def score_fold(config: Config, exp: Path, _job: int, fold: int) -> list[Labelled]:
-    return held_out_trials(training_sets(config, exp), config, fold)
+def score_fold(config: Config, exp: Path, _job: int, fold: int) -> Fold:
+    return hold_out(training_sets(config, exp), config, fold)
 
 
 def main(step: Step, exp_dir: Path, calibration_dir: Path) -> None:
@@ -28,8 +28,7 @@ def main(step: Step, exp_dir: Path, calibration_dir: Path) -> None:
         folds = step.jobs.map(
             "fold", partial(score_fold, config, exp_dir), range(fold_count(sets[0], config))
         )
-        held_out = [block for blocks in folds for block in blocks]
-        save_model(calibration_dir / "final.npz", Final.train(sets, held_out, config))
+        save_model(calibration_dir / "final.npz", Final.train(sets, list(folds), config))
     except CannotTrain as reason:
         left_out["final"] = str(reason)
     report_left_out(calibration_dir, left_out)

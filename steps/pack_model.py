@@ -6,6 +6,7 @@ from pathlib import Path
 from emosv.corpus import About
 from emosv.io.arrays import load_model
 from emosv.models.background import Background
+from emosv.models.envelope import Envelope
 from emosv.models.ivector import Extractor
 from emosv.models.moments import Moments
 from emosv.packed import Parameters, pack
@@ -22,10 +23,12 @@ def main(step: Step, exp_dir: Path, model_dir: Path) -> None:
     if config.embeddings:
         log.warning("skipped: `embeddings` cannot be computed for new audio; `encoder` can")
         return
+    envelope = exp_dir / "envelopes/envelope.npz"
     parameters = Parameters(
         load_model(exp_dir / "ubm/ubm.npz", Background),
         load_model(exp_dir / "extractor/extractor.npz", Extractor),
         load_model(exp_dir / "calibration/final.npz", Final),
+        load_model(envelope, Envelope) if config.envelope_cepstra else None,
         load_model(exp_dir / "moments/moments.npz", Moments) if config.moments.cepstra else None,
     )
     encoder = (exp_dir / "embeddings/encoder.onnx").read_bytes() if config.encoder else None

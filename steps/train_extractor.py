@@ -27,7 +27,6 @@ from emosv.pipeline.resources import EXTRACTOR_BATCH, extractor_bytes
 from emosv.pipeline.step import Step, log, run_step
 from emosv.types import Array
 
-SVD_PASSES = 2
 M_STEP_CELLS = 2**23  # of the summed second moments, in one job
 
 
@@ -67,14 +66,8 @@ def main(step: Step, stats_dir: Path, extractor_dir: Path) -> None:
     # A shard's sums cost the same however long it is, so larger sets get longer shards.
     work = shards(records, 30 * math.sqrt(len(records)))
 
-    def start() -> Extractor:
-        basis = np.random.default_rng(seed).standard_normal(
-            (components * (width - 1), rank), np.float32
-        )
-        for _ in range(SVD_PASSES):
-            product, counts = add_up(step.jobs.map("svd", partial(multiply, basis), work))
-            basis, variances = ivector.orthonormalise(product / len(records))
-        return ivector.initial_extractor(basis, variances, counts / len(records))
+    def product(basis: Array) -> Sequence[Array]:
+        return add_up(step.jobs.map("svd", partial(multiply, basis), work))
 
     def improve(_model: Extractor, file: Path, iteration: int) -> Extractor:
         # A folder for each iteration, so that a worker given up for lost cannot spoil a later one.
@@ -87,6 +80,9 @@ def main(step: Step, stats_dir: Path, extractor_dir: Path) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
         return Extractor(loadings)
 
+    start = partial(
+        ivector.start_by_svd, product, (components * (width - 1), rank), len(records), seed
+    )
     key = fingerprint(records, options, seed)
     extractor = iterate(extractor_dir, key, Extractor, start, improve, options.iterations)
     save_model(extractor_dir / "extractor.npz", extractor)

@@ -1,5 +1,7 @@
 """The fast code against textbook formulas, written naively here, and against scikit-learn."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from helpers import settings
@@ -13,6 +15,7 @@ from sklearn.mixture import GaussianMixture
 from emosv.models import gmm, ivector, projections
 from emosv.models.background import Background
 from emosv.models.calibration import Calibration, Evidence, Labelled
+from emosv.models.envelope import Envelope
 from emosv.models.ivector import Extractor
 from emosv.models.moments import PRIOR_FRAMES, Moments
 from emosv.models.plda import Covariances, Plda
@@ -120,11 +123,8 @@ def test_ivectors_and_em_equal_the_textbook(rng, rank):
 
 def test_em_raises_its_objective_and_recovers_the_subspace(rng):
     true = rng.normal(0, 0.4, (8, 4, 3))
-    stats, basis = sample_stats(rng, true, 3000), rng.normal(size=(32, 3)).astype("f")
-    for _ in range(2):
-        product, counts = ivector.covariance_product([stats], basis)
-        basis, variances = ivector.orthonormalise(product / len(stats))
-    model, history = ivector.initial_extractor(basis, variances, counts / len(stats)), []
+    stats, history = sample_stats(rng, true, 3000), []
+    model = ivector.start_by_svd(partial(ivector.covariance_product, [stats]), (32, 3), 3000, 0)
     for _ in range(5):
         history.append((sums := model.accumulate([stats])).objective / len(stats))
         model = Extractor(ivector.maximise(sums.second, sums.first, sums.prior / len(stats)))
@@ -224,6 +224,32 @@ def test_calibration_learns_the_true_ratio_under_each_condition(rng):
     np.testing.assert_allclose(calibration(evidence), distance * scores - distance**2 / 2, atol=0.3)
 
 
+def test_side_information_does_not_change_the_shares_of_the_scores(rng):
+    is_target, side = rng.random((30, 2000)) < 0.3, rng.normal(size=(2000, 2))
+    scores = [rng.normal(size=is_target.shape) + gap * is_target for gap in (2, 1)]
+    blocks = [Labelled(Evidence(scores, side, np.ones((30, 1))), is_target, np.ones((30, 2000)))]
+    _, first, second = Calibration.fit(blocks, 1e-6).weights
+    assert first[0] == pytest.approx(2, abs=0.1) and second[0] == pytest.approx(1, abs=0.1)
+    np.testing.assert_allclose(first / first[0], second / second[0])
+    _, first, second = Calibration.fit(blocks, 1e-6, fusion=np.array([1, 3])).weights
+    np.testing.assert_allclose(3 * first, second)
+
+
+def test_a_fixed_channel_leaves_the_envelopes_alignment_and_shows_in_its_sums(frames):
+    utterances, channel = np.array_split(frames, 40), np.arange(frames.shape[1], dtype="f")
+    sounds = Envelope.train(utterances, components=4, rank=3, seed=0).sounds
+    plain, moved = sounds.stats([utterances[0], utterances[0] + channel])
+    np.testing.assert_allclose(moved[:, 0], plain[:, 0], atol=1e-2)
+    expected = plain[:, :1] * (channel[1:] @ sounds.background.whiteners)
+    np.testing.assert_allclose(moved[:, 1:] - plain[:, 1:], expected, rtol=1e-2, atol=1e-2)
+
+
+def test_an_envelopes_rank_is_lowered_to_what_the_utterances_span(frames):
+    envelope = Envelope.train(np.array_split(frames, 4), components=4, rank=200, seed=0)
+    vectors = envelope.extract([frames[:1], frames])
+    assert vectors.shape == (2, 3) and np.isfinite(vectors).all()
+
+
 def test_moments_are_as_far_apart_as_the_means_and_the_covariances_roots(frames, rng):
     model = gmm.grow(frames, 4, rng)
     moments, utterances = Moments.of(model, 3), [frames[:50], frames[50:400] * 2]
@@ -244,3 +270,10 @@ def test_moments_are_as_far_apart_as_the_means_and_the_covariances_roots(frames,
 def test_a_fixed_channel_moves_the_moments_mean_alone(frames):
     plain, moved = Moments(np.ones(4, "f")).extract([frames, frames + np.float32(5)])
     np.testing.assert_allclose(moved - plain, [5] * 4 + [0] * 10, atol=1e-4)
+
+
+def test_calibration_stays_finite_when_no_trial_is_wrong():
+    is_target = np.eye(20, dtype=bool)
+    evidence = Evidence([1.0 * is_target], np.zeros((20, 0)), np.zeros((20, 0)))
+    llrs = Calibration.fit([Labelled(evidence, is_target, np.ones((20, 20)))], 0)(evidence)
+    assert 3 < llrs[0, 0] < 12

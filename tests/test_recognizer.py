@@ -150,8 +150,8 @@ def test_damage_and_later_formats_are_named(recognizer, files):
     next(files[0].glob("*.npz")).write_bytes(b"PK")
     with pytest.raises(EmosvError, match="damaged"):
         Recognizer(*files)
-    (files[0] / "model.json").write_text('{"format": 3}')
-    with pytest.raises(EmosvError, match="format 3"):
+    (files[0] / "model.json").write_text(json.dumps({"format": FORMAT + 1}))
+    with pytest.raises(EmosvError, match=f"format {FORMAT + 1}"):
         Recognizer(*files)
 
 

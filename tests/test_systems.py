@@ -10,7 +10,9 @@ from emosv.io.arrays import load_model, save_model
 from emosv.systems import BACK_ENDS, WITH_DICTIONARIES
 from emosv.systems.base import TrainingSet
 from emosv.systems.evidence import Recordings, Witnesses
-from emosv.systems.final import Final, held_out_trials
+from emosv.systems.final import Final
+from emosv.systems.folds import hold_out
+from emosv.systems.novelty import Home
 
 SYSTEMS = BACK_ENDS | WITH_DICTIONARIES
 CONFIG = settings("aasr.atoms=60", "aasr.iterations=10", "aasr_plda.weight=1")
@@ -114,16 +116,17 @@ def test_a_fold_never_trains_on_the_people_that_it_scores(monkeypatch):
         return train(sets, *rest)
 
     monkeypatch.setattr(Witnesses, "train", spy)
-    blocks = held_out_trials([data], CONFIG, 1)
+    blocks = hold_out([data], CONFIG, 1).trials
     assert trained == [set(range(60)) - set(range(15, 30))]
     assert blocks[0].is_target.shape[1] == 15 * 6
 
 
+def train_final(sets, config=CONFIG):
+    return Final.train(sets, [hold_out(sets, config, fold) for fold in range(4)], config)
+
+
 def test_final_is_calibrated_on_new_speakers():
-    data = voices(0)
-    final = Final.train(
-        [data], [b for fold in range(4) for b in held_out_trials([data], CONFIG, fold)], CONFIG
-    )
+    final = train_final([voices(0)])
     models = final.enroll([Recordings([own], np.ones(len(own))) for own in ENROLMENT])
     llrs = final.judge(models, Recordings([TESTS.vectors], TESTS.seconds)).llrs.ravel()
     is_target = (np.arange(40)[:, None] == TESTS.people).ravel()
@@ -137,9 +140,7 @@ def test_unfamiliar_embeddings_are_scored_by_their_cosine_alone():
     def embed(vectors, offset=0):
         return np.pad(vectors, ((0, 0), (0, 1)), constant_values=offset)
 
-    sets = [data, data, replace(data, vectors=embed(data.vectors))]
-    held_out = [block for fold in range(4) for block in held_out_trials(sets, config, fold)]
-    final = Final.train(sets, held_out, config)
+    final = train_final([data, data, replace(data, vectors=embed(data.vectors))], config)
 
     def own_vectors_count(offset):
         models = final.enroll([Recordings([v, v, embed(v, offset)], np.ones(2)) for v in ENROLMENT])
@@ -157,9 +158,7 @@ def test_final_gains_from_a_second_kind_of_vector():
     data = voices(0)
 
     def fused_error(parts):
-        sets = [replace(data, vectors=data.vectors[:, part]) for part in parts]
-        held_out = [block for fold in range(4) for block in held_out_trials(sets, CONFIG, fold)]
-        final = Final.train(sets, held_out, CONFIG)
+        final = train_final([replace(data, vectors=data.vectors[:, part]) for part in parts])
 
         def heard(vectors):
             return Recordings([vectors[:, part] for part in parts], np.ones(len(vectors)))
@@ -168,3 +167,56 @@ def test_final_gains_from_a_second_kind_of_vector():
 
     halves = slice(6), slice(6, None)
     assert fused_error(halves) < 0.7 * min(fused_error([half]) for half in halves)
+
+
+def test_novelty_does_not_follow_the_number_of_enrolment_recordings():
+    def noisy(data):
+        noise = np.random.default_rng(len(data.rows)).normal(size=data.vectors.shape)
+        return replace(data, vectors=data.vectors + 2 * noise.astype("f"))
+
+    home, new = Home.fit(noisy(voices(0))), noisy(voices(1, people=300))
+    calm = [new.vectors[(new.people == person) & new.calm] for person in range(300)]
+    one, four = (np.mean([home.novelty(own[:size]) for own in calm]) for size in (1, 4))
+    assert one == pytest.approx(four, abs=0.06)
+    assert np.mean([home.novelty(own + 3) for own in calm]) > four + 1
+
+
+def session_and_voice(seed, people):
+    """Two kinds of vector. The first is the cleaner, but is of the session and not of the voice."""
+    rng = np.random.default_rng(seed)
+    return [
+        replace(data, vectors=data.vectors + rng.normal(0, noise, data.vectors.shape).astype("f"))
+        for data, noise in (
+            (voices(seed, people, size=40), 1),
+            (voices(seed + 1, people, size=40), 1.5),
+        )
+    ]
+
+
+def test_final_leans_less_on_the_session_in_another_corpus_and_as_before_at_home():
+    final = train_final(session_and_voice(0, 60))
+    session, voice = session_and_voice(2, 40)
+    enrols, tested = voice.calm & (voice.texts < 3), voice.texts == 3
+
+    def with_and_without_fallback(vectors):
+        heard = Recordings(vectors, voice.seconds)
+        models = final.enroll([heard[enrols & (voice.people == p)] for p in range(40)])
+        return [f.judge(models, heard[tested]).llrs for f in (final, replace(final, fallback=None))]
+
+    at_home = with_and_without_fallback([session.vectors, voice.vectors])
+    assert np.equal(*at_home).all(1).mean() > 0.75
+
+    rng = np.random.default_rng(0)
+    other_corpus = rng.permutation(session.vectors), voice.vectors + rng.normal(0, 1.5, 40)
+    is_target = (np.arange(40)[:, None] == voice.people[tested]).ravel()
+    helped, plain = (eer(s.ravel(), is_target) for s in with_and_without_fallback(other_corpus))
+    assert helped < 0.8 * plain
+
+
+def test_in_a_simulated_corpus_impostors_score_higher():
+    fold = hold_out(session_and_voice(0, 60), CONFIG, 0)
+
+    def impostors(blocks):
+        return np.mean([block.evidence.scores[0][~block.is_target].mean() for block in blocks])
+
+    assert impostors(fold.shifted) > impostors(fold.trials) + 1

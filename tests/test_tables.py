@@ -17,7 +17,7 @@ from emosv.io.labels import ATTRIBUTES, emotion_name
 from emosv.io.sheets import read_sheet
 from emosv.io.tables import read_table
 from emosv.io.trials import read_trials
-from emosv.pipeline.config import leaves, to_tree
+from emosv.pipeline.config import leaves, load_config, to_tree
 
 keys = st.text("abé_1-$<語", min_size=1, max_size=6)
 vectors = arrays.arrays(np.float32, 3, elements=st.floats(-1e6, 1e6, width=32))
@@ -213,6 +213,13 @@ def test_a_bad_config(tmp_path, text, message):
     (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(EmosvError, match=message):
         settings(config=tmp_path / "a.yaml")
+
+
+def test_the_defaults_of_an_older_recipe_name_the_cure(tmp_path):
+    older = (ROOT / "conf/default.yaml").read_text().replace("  fallback:", "  # ")
+    (tmp_path / "default.yaml").write_text(older)
+    with pytest.raises(EmosvError, match=r"`fallback`.*emosv new"):
+        load_config(tmp_path / "default.yaml")
 
 
 @pytest.mark.parametrize("name", ["chen_yang", "parthasarathy", "benchmark"])

@@ -5,7 +5,7 @@ With no options it runs on a synthetic demo corpus. A plain rerun skips the stag
 
   0 obtain the corpus    3 UBM                      6 LDA, WCCN, EAP, PLDA    9 evaluation
   1 prepare, validate    4 statistics, T-matrix     7 dictionaries, final    10 pack the model
-  2 features             5 i-vectors, moments       8 scoring
+  2 features             5 i-vectors, other vectors 8 scoring
 """
 
 # run.sh calls this with its own arguments, and evaluates the assignments that it prints.

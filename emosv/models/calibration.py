@@ -1,6 +1,7 @@
-"""From scores to log-likelihood ratios, with weights that depend on side information.
+"""From scores to log-likelihood ratios, with a scale and an offset that follow side information.
 
-llr = sum over k of evidence_k * (w_k + u_k . test's side information + v_k . enrolment's)
+llr = offset + scale * (sum over k of weight_k * score_k), where the offset and the scale are
+linear in the test's side information and the enrolment's.
 """
 
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ class Evidence:
     scores: list[Array]  # each (S, T), or broadcasting to it
     test_side: Array  # (T, F)
     model_side: Array  # (S, G)
-    novelty: Array | None = None  # (S, T): how unlike the training set the two sides are
+    novelty: Array | None = None  # as a score: how unlike the training corpus the speech is
 
 
 @dataclass(frozen=True)
@@ -32,39 +33,64 @@ class Labelled:
 
 
 @dataclass(frozen=True)
-class Calibration:
-    weights: Array  # (1 + K, 1 + F + G); the first row is the offset's
-    test_side: Standardiser
-    model_side: Standardiser
+class _Rows:
+    """The trials of some blocks, a row each. Targets and nontargets have equal weight in all."""
+
+    scores: Array
+    test_side: Array
+    model_side: Array
+    is_target: Array
+    weights: Array
 
     @classmethod
-    def fit(cls, blocks: Sequence[Labelled], side_penalty: float) -> "Calibration":
-        """Logistic regression with targets and nontargets of equal weight: it minimises Cllr."""
-        test_side = Standardiser.fit(np.vstack([block.evidence.test_side for block in blocks]))
-        model_side = Standardiser.fit(np.vstack([block.evidence.model_side for block in blocks]))
+    def of(cls, blocks: Sequence[Labelled]) -> "_Rows":
         columns = []
         for block in blocks:
             model, test = used = np.nonzero(block.weights)
             evidence, shape = block.evidence, block.weights.shape
             scores = np.column_stack([np.broadcast_to(s, shape)[used] for s in evidence.scores])
-            side = np.hstack(
-                [test_side(evidence.test_side)[test], model_side(evidence.model_side)[model]]
-            )
-            columns.append((scores, side, block.is_target[used], block.weights[used]))
-        scores, side, is_target, weights = map(np.concatenate, zip(*columns, strict=True))
-        weights = (
-            weights / np.where(is_target, weights[is_target].sum(), weights[~is_target].sum()) / 2
-        )
+            sides = evidence.test_side[test], evidence.model_side[model]
+            columns.append((scores, *sides, block.is_target[used], block.weights[used]))
+        *known, is_target, weights = map(np.concatenate, zip(*columns, strict=True))
+        totals = np.where(is_target, weights[is_target].sum(), weights[~is_target].sum())
+        return cls(known[0], known[1], known[2], is_target, weights / totals / 2)
 
-        mean = weights @ scores
-        spread = np.sqrt(weights @ (scores - mean) ** 2) + 1e-6
+    def regress(self, scores: Array, side: Array, side_penalty: float) -> Array:
+        """Weights of (1, scores) x (1, side) by logistic regression, which minimises Cllr."""
+        mean = self.weights @ scores
+        spread = np.sqrt(self.weights @ (scores - mean) ** 2) + 1e-6
         products = with_one((scores - mean) / spread)[:, :, None] * with_one(side)[:, None]
-        penalties = np.full(products.shape[1:], side_penalty)
+        penalties = np.full(products.shape[1:], side_penalty, float)
         penalties[:, 0] = PLAIN_PENALTY
-        fitted = logistic(products.reshape(len(side), -1), is_target, weights, penalties.ravel())
+        design = products.reshape(len(side), -1)
+        fitted = logistic(design, self.is_target, self.weights, penalties.ravel())
         offset, *slopes = fitted.reshape(penalties.shape)
         raw = np.array(slopes) / spread[:, None]
-        return cls(np.vstack([offset - mean @ raw, raw]), test_side, model_side)
+        return np.vstack([offset - mean @ raw, raw])
+
+
+@dataclass(frozen=True)
+class Calibration:
+    weights: Array  # of (1, the K scores) x (1, the F + G columns of side information)
+    test_side: Standardiser
+    model_side: Standardiser
+
+    @classmethod
+    def fit(
+        cls, blocks: Sequence[Labelled], side_penalty: float, fusion: Array | None = None
+    ) -> "Calibration":
+        """First the scores' weights, unless `fusion` gives them, and then the side information's.
+
+        A few dozen speakers cannot teach each score its own response to the side information.
+        """
+        rows = _Rows.of(blocks)
+        test_side = Standardiser.fit(np.vstack([block.evidence.test_side for block in blocks]))
+        model_side = Standardiser.fit(np.vstack([block.evidence.model_side for block in blocks]))
+        side = np.hstack([test_side(rows.test_side), model_side(rows.model_side)])
+        if fusion is None:
+            fusion = rows.regress(rows.scores, side[:, :0], 0)[1:, 0]
+        offset, scale = rows.regress(rows.scores @ fusion[:, None], side, side_penalty)
+        return cls(np.vstack([offset, np.outer(fusion, scale)]), test_side, model_side)
 
     def __call__(self, evidence: Evidence) -> Array:
         tests, models = (

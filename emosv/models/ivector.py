@@ -5,7 +5,7 @@ Symmetric R x R matrices are held in LAPACK's rectangular full packed form. A ba
 are then one matrix product of half the size, and Cholesky works on them with no unpacking.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +14,8 @@ from scipy.linalg import blas, lapack
 
 from emosv.errors import EmosvError
 from emosv.types import Array
+
+SVD_PASSES = 2
 
 
 def pack(matrix: Array) -> Array:
@@ -126,8 +128,7 @@ def maximise(second: Array, first: Array, prior_moment: Array) -> Array:
 def covariance_product(batches: Iterable[Array], basis: Array) -> tuple[Array, Array]:
     """Z'Z @ basis, (CD, R), for supervectors z = F / sqrt(N + 1); and the summed counts (C,).
 
-    The noise in z is about white. A few of these products, with `orthonormalise` between them,
-    are a randomised SVD to start EM from.
+    The noise in z is about white.
     """
     product, counts = np.zeros(basis.shape, np.float32), np.zeros(1)
     for stats in batches:
@@ -137,7 +138,7 @@ def covariance_product(batches: Iterable[Array], basis: Array) -> tuple[Array, A
     return product, counts
 
 
-def orthonormalise(product: Array) -> tuple[Array, Array]:
+def _orthonormalise(product: Array) -> tuple[Array, Array]:
     """Left singular vectors and singular values of a tall matrix, largest first."""
     wide = product.astype(np.float64)
     squares, rotation = np.linalg.eigh(wide.T @ wide)
@@ -147,7 +148,17 @@ def orthonormalise(product: Array) -> tuple[Array, Array]:
     return vectors * np.where(vectors.sum(0) < 0, np.float32(-1), np.float32(1)), values
 
 
-def initial_extractor(basis: Array, variances: Array, mean_counts: Array) -> Extractor:
-    """T from the principal directions (CD, R) of the supervectors, and an utterance's counts."""
-    loadings = (basis * np.sqrt(variances)).reshape(len(mean_counts), -1, basis.shape[1])
-    return Extractor((loadings / np.sqrt(mean_counts + 1)[:, None, None]).astype(np.float32))
+def start_by_svd(
+    multiply: Callable[[Array], Sequence[Array]], shape: tuple[int, int], utterances: int, seed: int
+) -> Extractor:
+    """T of shape (CD, R) from the supervectors' principal directions, by a randomised SVD.
+
+    `multiply(basis)` is `covariance_product` over all the utterances.
+    """
+    basis = np.random.default_rng(seed).standard_normal(shape, np.float32)
+    for _ in range(SVD_PASSES):
+        product, counts = multiply(basis)
+        basis, variances = _orthonormalise(product / utterances)
+    loadings = (basis * np.sqrt(variances)).reshape(len(counts), -1, shape[1])
+    scale = np.sqrt(counts / utterances + 1)[:, None, None]
+    return Extractor((loadings / scale).astype(np.float32))

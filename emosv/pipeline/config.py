@@ -14,6 +14,10 @@ from emosv.options import Config, Site
 
 Tree = dict[str, Any]
 Schema = TypeVar("Schema")
+HINTS = {
+    "enum": "conf/default.yaml lists the choices",
+    "missing required field": "if emosv was upgraded, lay the recipe out again with `emosv new`",
+}
 
 
 class _Loader(yaml.BaseLoader):
@@ -97,7 +101,7 @@ def _convert(settings: Tree, schema: type[Schema]) -> Schema:
         problem, _, place = str(error).partition(" - at `$.")
         name = re.sub(r"(\[\d+])?`$", "", place)
         shown = f"{name}={settings[name]!r}" if name in settings else name or "settings"
-        hint = "; conf/default.yaml lists the choices" if "enum" in problem else ""
+        hint = next((f"; {text}" for sign, text in HINTS.items() if sign in problem), "")
         raise EmosvError(f"{shown}: {problem}{hint}") from None
 
 

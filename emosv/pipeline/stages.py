@@ -44,7 +44,8 @@ STAGES = {
     "stats": Stage(4, "statistics", "extractor", "ubm"),
     "extractor": Stage(4, "T-matrix", "extractor", "stats", ("extractor",)),
     "ivectors": Stage(5, "i-vectors", "ivectors", "extractor"),
-    "moments": Stage(5, "moments", "moments", "ivectors", ("moments",)),
+    "envelopes": Stage(5, "envelopes", "envelopes", "ivectors", ("envelope",)),
+    "moments": Stage(5, "moments", "moments", "envelopes", ("moments",)),
     "embeddings": Stage(5, "embeddings", "embeddings", "moments", ("embeddings", "encoder")),
     "backend": Stage(6, "back ends", "backend", "embeddings", ("systems", "backend"), _LABELS),
     "dictionaries": Stage(
@@ -173,6 +174,7 @@ def _has_work(plan: Plan, name: str) -> bool:
     """A stage with nothing to do is stamped all the same, and its step is spared the start."""
     settings = plan.settings
     return {
+        "envelopes": bool(settings["envelope.cepstra"]) and settings["features.cepstra"] > 1,
         "moments": bool(settings["moments.cepstra"]),
         "embeddings": bool(settings["embeddings"] or settings["encoder"]),
         "dictionaries": any(

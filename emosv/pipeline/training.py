@@ -20,16 +20,17 @@ from emosv.types import Array
 
 SCP_FILES = {
     "ivector": "ivectors/{}/ivector.scp",
+    "envelope": "envelopes/{}/envelope.scp",
     "moments": "moments/{}/moments.scp",
     "embedding": "embeddings/{}/embedding.scp",
 }
-# Every system is trained on these kinds of vector, and named so. Moments serve `final` alone.
+# Every system is trained on these kinds of vector, and named so. The rest serve `final` alone.
 PREFIXES = {"ivector": "", "embedding": "embedding_"}
 
 
 def kinds(config: Config) -> list[str]:
     """The kinds of vector that an experiment has, in the order that `final` takes them."""
-    present = True, config.moments.cepstra, config.has_embeddings
+    present = True, config.envelope_cepstra, config.moments.cepstra, config.has_embeddings
     return [kind for kind, has in zip(SCP_FILES, present, strict=True) if has]
 
 

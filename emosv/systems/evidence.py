@@ -8,20 +8,21 @@ import numpy as np
 from emosv.io.labels import ATTRIBUTES
 from emosv.models.calibration import Evidence
 from emosv.models.regression import ridge, with_one
-from emosv.models.vectors import log_sum_exp, scatter, shrink, unit_length, whitener
+from emosv.models.vectors import log_sum_exp, unit_length
 from emosv.options import Config
 from emosv.systems.base import TrainingSet, mean_vectors
+from emosv.systems.novelty import Home, Spread
 from emosv.systems.plda import AasrPlda
 from emosv.types import Array
 
-RIDGE = SPREAD_SHRINKAGE = 0.05
+RIDGE = 0.05
 COHORT_TAKES = 6
 MIN_RATED = 20
 
 
 @dataclass(frozen=True)
 class Recordings:
-    vectors: list[Array]  # each (n, its own length): i-vectors, any moments, any embeddings
+    vectors: list[Array]  # each (n, its own length): i-vectors first, any embeddings last
     seconds: Array  # (n,), of speech
 
     def __getitem__(self, rows: Array) -> "Recordings":
@@ -66,24 +67,6 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class Spread:
-    """Where the training vectors of one kind lie."""
-
-    mean: Array
-    whitener: Array
-
-    @classmethod
-    def fit(cls, vectors: Array) -> "Spread":
-        directions = unit_length(vectors)
-        covariance = shrink(scatter(directions - directions.mean(0)), SPREAD_SHRINKAGE)
-        return cls(directions.mean(0), whitener(covariance).astype(np.float32))
-
-    def novelty(self, vectors: Array) -> Array:
-        """The log of the squared Mahalanobis distance for a dimension: about 0 in training."""
-        return np.log(np.square((unit_length(vectors) - self.mean) @ self.whitener).mean(1))
-
-
-@dataclass(frozen=True)
 class Impression:
     """What the audio alone suggests about each recording."""
 
@@ -108,10 +91,12 @@ class Witnesses:
 
     streams: list[Stream]
     spreads: list[Spread]  # of any embeddings; a model of format 1 has the i-vectors' first
+    homes: list[Home]  # without embeddings, of each kind but the first; formats 1 and 2 have none
     emotions: Array  # names; those of the whole training set, also in a fold
     readout: Array  # from projected vectors to the attributes, and whether the channel is altered
     rated: bool
     typical: float  # the log-likelihood of a training utterance
+    hears_enrolment: bool | None  # its predicted emotions are side information, from format 3
 
     @classmethod
     def train(cls, sets: Sequence[TrainingSet], emotions: Array, config: Config) -> "Witnesses":
@@ -128,7 +113,9 @@ class Witnesses:
         originals = [each[data.is_original] for each in projected]
         typical = log_sum_exp(_likelihoods(own, originals)).mean()
         spreads = [Spread.fit(each.vectors) for each in sets[len(own) :]]
-        return cls(streams, spreads, emotions, np.hstack(readout), rated, typical)
+        # Fine spectra differ between two sessions of one corpus as they do between corpora.
+        homes = [] if spreads else [Home.fit(each) for each in sets[1:]]
+        return cls(streams, spreads, homes, emotions, np.hstack(readout), rated, typical, True)
 
     def listen(self, tests: Recordings) -> Impression:
         own = self.streams[:-1] if self.spreads else self.streams
@@ -150,8 +137,17 @@ class Witnesses:
         pairs = zip(self.spreads, recordings.vectors[-len(self.spreads) :], strict=True)
         return np.sum([spread.novelty(vectors) for spread, vectors in pairs], 0)
 
+    def _distance_from_home(self, enrolment: Recordings) -> float:
+        pairs = zip(self.homes, enrolment.vectors[1:], strict=True)
+        return float(np.mean([home.novelty(vectors) for home, vectors in pairs]))
+
+    def _enrolment_side(self, enrolment: Recordings) -> Array:
+        """A calm voice may sound angry to the model, and its tests are to be judged beside that."""
+        emotions = self.listen(enrolment).emotions.mean(0) if self.hears_enrolment else []
+        return np.append(1 / len(enrolment.seconds), emotions)
+
     def enroll(self, speakers: Sequence[Recordings]) -> Array:
-        """A row a speaker: each stream's model, any mean embedding and novelty, 1 / recordings."""
+        """A row a speaker: each stream's model, any mean embedding, any novelty, and the side."""
         parts = [
             stream.system.enroll([own.vectors[kind] for own in speakers]).reshape(len(speakers), -1)
             for kind, stream in enumerate(self.streams)
@@ -161,16 +157,21 @@ class Witnesses:
                 unit_length(mean_vectors([unit_length(own.vectors[-1]) for own in speakers]))
             )
             parts.append(np.array([[self._novelty(own).mean()] for own in speakers]))
-        amounts = [[1 / len(own.seconds)] for own in speakers]
-        return np.hstack([*parts, amounts], dtype=np.float32)
+        if self.homes:
+            parts.append(np.array([[self._distance_from_home(own)] for own in speakers]))
+        return np.hstack([*parts, [*map(self._enrolment_side, speakers)]], dtype=np.float32)
 
     def evidence(self, models: Array, tests: Recordings, impression: Impression) -> Evidence:
-        """With embeddings, the last of the scores is their plain cosine."""
-        *by_stream, rest = np.hsplit(models, np.cumsum([stream.width for stream in self.streams]))
+        """Each stream's two scores in turn, and with embeddings their plain cosine last."""
+        side_width = 1 + len(self.emotions) * bool(self.hears_enrolment)
+        ends = [*np.cumsum([stream.width for stream in self.streams]), -side_width]
+        *by_stream, rest, side = np.hsplit(models, ends)
         scores, novelty = [], None
         for stream, own, vectors in zip(self.streams, by_stream, tests.vectors, strict=True):
             scores += stream.scores(own, vectors)
         if self.spreads:
-            scores.append(rest[:, :-2] @ unit_length(tests.vectors[-1]).T)
-            novelty = rest[:, -2:-1] + self._novelty(tests)
-        return Evidence(scores, impression.side, rest[:, -1:], novelty)
+            scores.append(rest[:, :-1] @ unit_length(tests.vectors[-1]).T)
+            novelty = rest[:, -1:] + self._novelty(tests)
+        elif self.homes:
+            novelty = rest
+        return Evidence(scores, impression.side, side, novelty)

@@ -4,7 +4,7 @@ Calibration and reliability are learned from trials among training speakers, eac
 ends that were trained without those speakers.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,77 +15,14 @@ from emosv.models.regression import Standardiser, logistic, sigmoid, with_one
 from emosv.options import Config
 from emosv.systems.base import TrainingSet
 from emosv.systems.evidence import Recordings, Witnesses
-from emosv.systems.plda import AasrPlda
+from emosv.systems.folds import Fold, emotion_names
 from emosv.types import Array
 
-ENROLMENT_SIZES = (1, 3, 6)
-FOLD_PEOPLE, FOLD_TESTS = 40, 3000  # at most; more would only cost time
-IMPOSTORS = 10  # for each test, on average
 RELIABILITY_PENALTY = 1e-3
 FALLBACK_QUANTILES = (0.9, 0.95)  # of the held-out trials' novelty
-
-
-def fold_count(data: TrainingSet, config: Config) -> int:
-    """Each fold needs two people, so that each has an impostor, and leaves two to train on."""
-    if (count := min(config.final.folds, len(np.unique(data.people)) // 2)) < 2:
-        raise CannotTrain("it needs four training speakers or more")
-    return count
-
-
-def _emotions(sets: Sequence[TrainingSet]) -> Array:
-    return np.array(AasrPlda.classes(sets[0])[0])
-
-
-def _heard_by_all(sets: Sequence[TrainingSet]) -> tuple[TrainingSet, Recordings]:
-    """The rows at their own speed that have every kind of vector."""
-    data = sets[0][(sets[0].speeds == 1) & np.isin(sets[0].rows, sets[-1].rows)]
-    vectors = [each.vectors[np.isin(each.rows, data.rows)] for each in sets]
-    return data, Recordings(vectors, data.seconds)
-
-
-def _weights(altered: Array, share: float) -> Array:
-    """For each test, so that the altered ones together have that share."""
-    count = int(altered.sum())
-    each = share / max(1, count), (1 - share) / max(1, len(altered) - count)
-    return len(altered) * np.where(altered, *each)
-
-
-def _trials(witnesses: Witnesses, sets: list[TrainingSet], config: Config) -> Iterator[Labelled]:
-    """Enrol calmly on one half of the texts, test on the other half, and then the other way."""
-    (data, recordings), rng = _heard_by_all(sets), np.random.default_rng(config.seed)
-    people = rng.permutation(np.unique(data.people))[:FOLD_PEOPLE]
-    half = np.where(data.texts >= 0, data.texts, data.utterances) % 2
-    if len(np.unique(half)) == 1:  # everyone says one sentence
-        half = data.utterances % 2
-
-    def shuffled(chosen: Array) -> Array:
-        return rng.permutation(np.flatnonzero(chosen))
-
-    for side in (0, 1):
-        usable = data.calm & ~data.altered & (half == side)
-        takes = [shuffled(usable & (data.people == person)) for person in people]
-        enrolments = [rows[:size] for rows in takes if len(rows) for size in ENROLMENT_SIZES]
-        tests = shuffled((half != side) & np.isin(data.people, people))[:FOLD_TESTS]
-        if not enrolments or not len(tests):
-            continue
-        models, heard = witnesses.enroll([recordings[r] for r in enrolments]), recordings[tests]
-        is_target = data.people[[rows[0] for rows in enrolments]][:, None] == data.people[tests]
-        drawn = is_target | (rng.random(is_target.shape) < IMPOSTORS / len(enrolments))
-        weights = drawn * _weights(data.altered[tests], config.final.mismatch_share)
-        evidence = witnesses.evidence(models, heard, witnesses.listen(heard))
-        yield Labelled(evidence, is_target, weights)
-
-
-def held_out_trials(sets: Sequence[TrainingSet], config: Config, fold: int) -> list[Labelled]:
-    """The trials of one fold, which is a run of neighbours in order of name.
-
-    Neighbours were often recorded alike, so these trials are like those of new speakers in a new
-    place. In folds that are dealt out in turn, impostors are too easy to reject.
-    """
-    people = np.array_split(np.unique(sets[0].people), fold_count(sets[0], config))[fold]
-    own = [data[np.isin(data.people, people)] for data in sets]
-    others = [data[~np.isin(data.people, people)] for data in sets]
-    return list(_trials(Witnesses.train(others, _emotions(sets), config), own, config))
+# The fusion in another corpus, where each other kind of vector has a weight of 1.
+FINE_WEIGHT = 0.5  # of the i-vectors
+COHORT_WEIGHT = 0.5  # of a cohort's statistic, against its stream's score
 
 
 def _clues(evidence: Evidence) -> Array:
@@ -122,22 +59,38 @@ def _cosine_alone(evidence: Evidence) -> Evidence:
     return Evidence(evidence.scores[-1:], evidence.test_side[:, :0], evidence.model_side[:, :0])
 
 
+def _ramp(blocks: Sequence[Labelled]) -> Array:
+    novelties = np.concatenate([np.asarray(block.evidence.novelty).ravel() for block in blocks])
+    return np.quantile(novelties, FALLBACK_QUANTILES)
+
+
 @dataclass(frozen=True)
 class Fallback:
-    """The encoder alone, for trials unlike any that the fusion was learned on."""
+    """A calibration for speech unlike any that the fusion was learned on.
+
+    In its own corpus, where each speaker has a session, the fusion learns to lean on fine spectra.
+    """
 
     calibration: Calibration
     ramp: Array  # the novelties at which it starts to take over, and has done so
 
     @classmethod
-    def fit(cls, blocks: Sequence[Labelled]) -> "Fallback":
+    def to_encoder(cls, blocks: Sequence[Labelled]) -> "Fallback":
         alone = [replace(block, evidence=_cosine_alone(block.evidence)) for block in blocks]
-        novelties = np.concatenate([np.asarray(block.evidence.novelty).ravel() for block in blocks])
-        return cls(Calibration.fit(alone, 0), np.quantile(novelties, FALLBACK_QUANTILES))
+        return cls(Calibration.fit(alone, 0), _ramp(blocks))
 
-    def blend(self, fused: Array, evidence: Evidence) -> Array:
+    @classmethod
+    def to_fixed_fusion(
+        cls, blocks: Sequence[Labelled], shifted: Sequence[Labelled], side_penalty: float
+    ) -> "Fallback":
+        others = len(blocks[0].evidence.scores) // 2 - 1
+        fusion = np.outer([FINE_WEIGHT] + [1] * others, [1, -COHORT_WEIGHT]).ravel()
+        return cls(Calibration.fit(shifted, side_penalty, fusion), _ramp(blocks))
+
+    def blend(self, fused: Array, evidence: Evidence, has_encoder: bool) -> Array:
         share = np.interp(np.asarray(evidence.novelty), self.ramp, [0, 1])
-        return (1 - share) * fused + share * self.calibration(_cosine_alone(evidence))
+        llrs = self.calibration(_cosine_alone(evidence) if has_encoder else evidence)
+        return (1 - share) * fused + share * llrs
 
 
 @dataclass(frozen=True)
@@ -156,16 +109,19 @@ class Final:
     fallback: Fallback | None
 
     @classmethod
-    def train(
-        cls, sets: Sequence[TrainingSet], held_out: Sequence[Labelled], config: Config
-    ) -> "Final":
-        """`sets` has one for each kind of vector, and `held_out` has every fold's trials."""
+    def train(cls, sets: Sequence[TrainingSet], folds: Sequence[Fold], config: Config) -> "Final":
+        """`sets` has one for each kind of vector."""
+        held_out = [block for fold in folds for block in fold.trials]
         if not any((block.is_target.any(0) & ~block.is_target.all(0)).any() for block in held_out):
             raise CannotTrain("it needs training speakers with a calm utterance and another one")
-        people = len(np.unique(sets[0].people))
-        calibration = Calibration.fit(held_out, config.final.side_penalty / people)
-        witnesses = Witnesses.train(sets, _emotions(sets), config)
-        fallback = Fallback.fit(held_out) if config.has_embeddings else None
+        side_penalty = config.final.side_penalty / len(np.unique(sets[0].people))
+        calibration = Calibration.fit(held_out, side_penalty)
+        witnesses = Witnesses.train(sets, emotion_names(sets), config)
+        fallback = None
+        if config.has_embeddings and config.final.fallback:
+            fallback = Fallback.to_encoder(held_out)
+        elif shifted := [block for fold in folds for block in fold.shifted]:
+            fallback = Fallback.to_fixed_fusion(held_out, shifted, side_penalty)
         return cls(witnesses, calibration, Reliability.fit(held_out, calibration), fallback)
 
     def enroll(self, speakers: Sequence[Recordings]) -> Array:
@@ -176,6 +132,6 @@ class Final:
         evidence = self.witnesses.evidence(models, tests, impression)
         llrs = self.calibration(evidence)
         if self.fallback:
-            llrs = self.fallback.blend(llrs, evidence)
+            llrs = self.fallback.blend(llrs, evidence, bool(self.witnesses.spreads))
         emotions = self.witnesses.emotions[impression.emotions.argmax(1)]
         return Verdicts(llrs, self.reliability(evidence), emotions, impression.attributes)

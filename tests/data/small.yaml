@@ -2,6 +2,7 @@ features: {cepstra: 20, delta_cepstra: 5}
 augment: {speeds: [1.1], denoise: 0.3}
 ubm: {components: 4, iterations: 3}
 extractor: {rank: 16, iterations: 2}
+envelope: {cepstra: 10}
 moments: {cepstra: 8}
 aasr: {atoms: 24, iterations: 5}
 report: {bootstrap: 50}

@@ -1,0 +1,76 @@
+"""I-vectors of the spectral envelope alone, with frames sorted by sound whatever the channel.
+
+The main i-vectors see fine spectra, which hold the room as well as the voice, and another
+microphone sends their frames to other Gaussians. Here the Gaussians see each recording less its own
+mean. That mean is put back into the statistics, where the back end can judge what it is worth.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from emosv.models import gmm, ivector
+from emosv.models.background import Background
+from emosv.models.ivector import Extractor
+from emosv.types import Array
+
+FRAME_STRIDE = 3  # neighbours tell the Gaussians little more
+EM_STEPS = 6
+
+
+def _about_mean(frames: Array, size: int) -> tuple[Array, Array]:
+    """The mean of the cepstra that follow the energy, and the frames less that mean."""
+    cepstra = frames[:, 1 : 1 + size]
+    mean = cepstra.mean(0, np.float64).astype(np.float32)
+    return mean, cepstra - mean
+
+
+@dataclass(frozen=True)
+class Sounds:
+    background: Background  # of frames less their recording's mean
+    centre: Array  # of the training recordings' means
+
+    @classmethod
+    def fit(
+        cls, utterances: Sequence[Array], size: int, components: int, rng: np.random.Generator
+    ) -> "Sounds":
+        means, centred = zip(*(_about_mean(frames, size) for frames in utterances), strict=True)
+        frames = np.vstack([own[::FRAME_STRIDE] for own in centred])
+        model = gmm.grow(frames, components, rng)
+        for _ in range(EM_STEPS):
+            model = model.maximise(model.accumulate(frames))
+        return cls(Background.full(model, model.scatters(frames), len(frames)), np.mean(means, 0))
+
+    def stats(self, utterances: Iterable[Array]) -> Array:
+        """Laid out as `Background.stats`."""
+        size = len(self.centre)
+        means, centred = zip(*(_about_mean(frames, size) for frames in utterances), strict=True)
+        stats = self.background.stats(centred)
+        shifts = (np.array(means) - self.centre) @ self.background.whiteners
+        stats[:, :, 1:] += stats[:, :, :1] * shifts.swapaxes(0, 1)
+        return stats
+
+
+@dataclass(frozen=True)
+class Envelope:
+    sounds: Sounds
+    extractor: Extractor
+
+    @classmethod
+    def train(
+        cls, utterances: Sequence[Array], components: int, rank: int, seed: int
+    ) -> "Envelope":
+        """On frames of the energy and the cepstra to use. T is left at its start by SVD, as EM
+        made it worse on other corpora."""
+        size = utterances[0].shape[1] - 1
+        sounds = Sounds.fit(utterances, size, components, np.random.default_rng(seed))
+        stats = sounds.stats(utterances)
+        shape = components * size, min(rank, components * size, len(stats) - 1)
+        extractor = ivector.start_by_svd(
+            lambda basis: ivector.covariance_product([stats], basis), shape, len(stats), seed
+        )
+        return cls(sounds, extractor)
+
+    def extract(self, utterances: Iterable[Array]) -> Array:
+        return self.extractor.extract(self.sounds.stats(utterances))
