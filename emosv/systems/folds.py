@@ -50,9 +50,15 @@ def _weights(altered: Array, share: float) -> Array:
     return len(altered) * np.where(altered, *each)
 
 
-def _trials(witnesses: Witnesses, sets: list[TrainingSet], config: Config) -> Iterator[Labelled]:
+def _trials(
+    witnesses: Witnesses,
+    sets: list[TrainingSet],
+    config: Config,
+    max_tests: int,
+    rng: np.random.Generator,
+) -> Iterator[Labelled]:
     """Enrol calmly on one half of the texts, test on the other half, and then the other way."""
-    (data, recordings), rng = _heard_by_all(sets), np.random.default_rng(config.seed)
+    data, recordings = _heard_by_all(sets)
     people = rng.permutation(np.unique(data.people))[:FOLD_PEOPLE]
     half = np.where(data.texts >= 0, data.texts, data.utterances) % 2
     if len(np.unique(half)) == 1:  # everyone says one sentence
@@ -65,7 +71,7 @@ def _trials(witnesses: Witnesses, sets: list[TrainingSet], config: Config) -> It
         usable = data.calm & ~data.altered & (half == side)
         takes = [shuffled(usable & (data.people == person)) for person in people]
         enrolments = [rows[:size] for rows in takes if len(rows) for size in ENROLMENT_SIZES]
-        tests = shuffled((half != side) & np.isin(data.people, people))[:FOLD_TESTS]
+        tests = shuffled((half != side) & np.isin(data.people, people))[:max_tests]
         if not enrolments or not len(tests):
             continue
         models, heard = witnesses.enroll([recordings[r] for r in enrolments]), recordings[tests]
@@ -99,9 +105,8 @@ def hold_out(sets: Sequence[TrainingSet], config: Config, fold: int) -> Fold:
     others = [data[~np.isin(data.people, people)] for data in sets]
     witnesses = Witnesses.train(others, emotion_names(sets), config)
     rng = np.random.default_rng([config.seed, fold])
-    shares = SHIFTS if witnesses.homes and config.final.fallback else ()
-    corpora = (_shifted(own, share, rng) for share in shares)
-    return Fold(
-        list(_trials(witnesses, own, config)),
-        [block for corpus in corpora for block in _trials(witnesses, corpus, config)],
-    )
+    trials, shifted = list(_trials(witnesses, own, config, FOLD_TESTS, rng)), list[Labelled]()
+    for share in SHIFTS if witnesses.homes and config.final.fallback else ():
+        corpus = _shifted(own, share, rng)
+        shifted += _trials(witnesses, corpus, config, FOLD_TESTS // len(SHIFTS), rng)
+    return Fold(trials, shifted)
