@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
 """Train on CREMA-D, and test there, through unseen channels, on EmoDB and on LibriSpeech.
 
-  ablation   add the default system's parts one by one
-  decisions  the default system's errors at its default threshold
-  splits     the default system with other actors in training
-  encoder    the default system fused with --encoder
+  ablation     add the default system's parts one by one
+  decisions    the default system's errors at its default threshold
+  reliability  its EER on CREMA-D without the worst fifth of the tests
+  seeds        the default system with other seeds
+  splits       the default system with other actors in training
+  encoder      the default system fused with --encoder
 
 CORPORA_DIR holds cremad/, emodb/ and librispeech/. The last two are tested on their own fixed
 splits, whose training speakers are left out. Prints a Markdown table.
@@ -21,11 +23,13 @@ from common import RECIPE, as_wav, path
 
 from emosv import commands
 from emosv.evaluation.experiment import Experiment
+from emosv.evaluation.metrics import eer
 from emosv.evaluation.tables import Cell, Table
 from emosv.io.archives import read_vectors
 from emosv.io.data import Utterance, by_speaker, read_data
 from emosv.io.labels import NEUTRAL
-from emosv.models.vectors import unit_length
+from emosv.models.regression import sigmoid
+from emosv.models.vectors import class_means, unit_length
 from emosv.pipeline.conditions import Condition, Outcome, mismatched, run_recipe, write_conditions
 from emosv.pipeline.config import load_config
 from emosv.systems.base import mean_vectors
@@ -141,6 +145,40 @@ def decisions(bench: Bench) -> Iterator[list[Cell]]:
     yield ["Cllr (bits)", *(f"{outcome.cllr:.2f}" for outcome in outcomes)]
 
 
+def reliability(bench: Bench) -> Iterator[list[Cell]]:
+    """The rows by label cheat: they rank each group of tests by that group's own errors."""
+    experiment = bench.run("default", ["systems=final"])
+    own = np.array([test.id.startswith("cremad:") for test in experiment.trials.tests])
+    chosen = own[experiment.trials.test]
+    trials, llrs = experiment.trials.select(chosen), experiment.scores("final")[chosen]
+    right = sigmoid(np.where(trials.is_target, llrs, -llrs))
+    chances = sum(
+        class_means(right[kind], trials.test[kind])[0]
+        for kind in (trials.is_target, ~trials.is_target)
+    )
+    tests = [test for test, is_own in zip(trials.tests, own, strict=True) if is_own]
+
+    def by_label(labels: list[str]) -> Array:
+        means, group = class_means(np.asarray(chances), np.array(labels))
+        return means[group]
+
+    rankings = {
+        "the least reliable": experiment.reliability[own],
+        "the worst by true emotion": by_label([test.emotion for test in tests]),
+        "the worst by true emotion and acted level": by_label([test.id[-6:] for test in tests]),
+    }
+    yield ["none", f"{100 * eer(llrs, trials.is_target):.2f}"]
+    for title, values in rankings.items():
+        worst = np.flatnonzero(own)[np.argsort(values, kind="stable")[: len(values) // 5]]
+        kept = ~np.isin(trials.test, worst)
+        yield [title, f"{100 * eer(llrs[kept], trials.is_target[kept]):.2f}"]
+
+
+def seeds(bench: Bench) -> Iterator[list[Cell]]:
+    for seed in (1, 2, 3):
+        yield row(f"`seed={seed}`", bench.run("seeds", ["systems=final", f"seed={seed}"]), "final")
+
+
 def splits(bench: Bench) -> Iterator[list[Cell]]:
     for number, (title, actors) in enumerate(OTHER_SPLITS.items()):
         experiment = bench.run(f"split{number}", ["systems=plda,final"], actors)
@@ -174,7 +212,9 @@ def encoder(bench: Bench, model: Path) -> Iterator[list[Cell]]:
 def main() -> None:
     parser = commands.Parser(__doc__)
     parser.add_argument("--encoder", type=path, metavar="ONNX")
-    parser.add_argument("table", choices=["ablation", "decisions", "splits", "encoder"])
+    parser.add_argument(
+        "table", choices=["ablation", "decisions", "reliability", "seeds", "splits", "encoder"]
+    )
     parser.add_argument("corpora_dir", type=path)
     parser.add_argument("work_dir", type=path)
     arguments = parser.parse()
@@ -184,11 +224,16 @@ def main() -> None:
     tables = {
         "ablation": ablation(bench),
         "decisions": decisions(bench),
+        "reliability": reliability(bench),
+        "seeds": seeds(bench),
         "splits": splits(bench),
         "encoder": encoder(bench, arguments.encoder),
     }
     rows = list(tables[arguments.table])
-    corners = {"decisions": "`final` at its default threshold"}
+    corners = {
+        "decisions": "`final` at its default threshold",
+        "reliability": "EER (%) without this fifth of the tests",
+    }
     header = [corners.get(arguments.table, "EER / identified (%)"), *CONDITIONS.values()]
     print(Table(arguments.table, "", header[: len(rows[0])], rows).markdown())
 
