@@ -15,13 +15,15 @@ splits, whose training speakers are left out. Prints a Markdown table.
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from common import RECIPE, as_wav, path
 
 from emosv import commands
+from emosv.evaluation.breakdowns import eer_by_share_kept
 from emosv.evaluation.experiment import Experiment
 from emosv.evaluation.metrics import eer
 from emosv.evaluation.tables import Cell, Table
@@ -151,12 +153,13 @@ def reliability(bench: Bench) -> Iterator[list[Cell]]:
     own = np.array([test.id.startswith("cremad:") for test in experiment.trials.tests])
     chosen = own[experiment.trials.test]
     trials, llrs = experiment.trials.select(chosen), experiment.scores("final")[chosen]
+    tests = list(compress(trials.tests, own))
+    trials = replace(trials, tests=tests, test=(np.cumsum(own) - 1)[trials.test])
     right = sigmoid(np.where(trials.is_target, llrs, -llrs))
     chances = sum(
         class_means(right[kind], trials.test[kind])[0]
         for kind in (trials.is_target, ~trials.is_target)
     )
-    tests = [test for test, is_own in zip(trials.tests, own, strict=True) if is_own]
 
     def by_label(labels: list[str]) -> Array:
         means, group = class_means(np.asarray(chances), np.array(labels))
@@ -169,9 +172,7 @@ def reliability(bench: Bench) -> Iterator[list[Cell]]:
     }
     yield ["none", f"{100 * eer(llrs, trials.is_target):.2f}"]
     for title, values in rankings.items():
-        worst = np.flatnonzero(own)[np.argsort(values, kind="stable")[: len(values) // 5]]
-        kept = ~np.isin(trials.test, worst)
-        yield [title, f"{100 * eer(llrs[kept], trials.is_target[kept]):.2f}"]
+        yield [title, f"{eer_by_share_kept(trials, llrs, values)[80]:.2f}"]
 
 
 def seeds(bench: Bench) -> Iterator[list[Cell]]:
