@@ -3,7 +3,7 @@
 
   ablation     add the default system's parts one by one
   decisions    the default system's errors at its default threshold
-  reliability  its EER on CREMA-D without the worst fifth of the tests
+  reliability  its EER without the least reliable fifth of the tests
   seeds        the default system with other seeds
   splits       the default system with other actors in training
   encoder      the default system fused with --encoder
@@ -15,24 +15,29 @@ splits, whose training speakers are left out. Prints a Markdown table.
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import compress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from common import RECIPE, as_wav, path
 
 from emosv import commands
-from emosv.evaluation.breakdowns import eer_by_share_kept
 from emosv.evaluation.experiment import Experiment
-from emosv.evaluation.metrics import eer
 from emosv.evaluation.tables import Cell, Table
 from emosv.io.archives import read_vectors
 from emosv.io.data import Utterance, by_speaker, read_data
 from emosv.io.labels import NEUTRAL
 from emosv.models.regression import sigmoid
 from emosv.models.vectors import class_means, unit_length
-from emosv.pipeline.conditions import Condition, Outcome, mismatched, run_recipe, write_conditions
+from emosv.pipeline.conditions import (
+    Condition,
+    Outcome,
+    mismatched,
+    run_recipe,
+    tests_of,
+    without_worst_fifth,
+    write_conditions,
+)
 from emosv.pipeline.config import load_config
 from emosv.systems.base import mean_vectors
 from emosv.types import Array
@@ -64,6 +69,7 @@ FINAL_PARTS = {
     "+ envelope i-vectors": "envelope.cepstra=0",
     "+ fallback (the default)": "final.fallback=false",
 }
+SEEDS = (1, 2, 3)
 OTHER_SPLITS = {"actors 1051-1091": range(1051, 1092), "odd actors to 1081": range(1001, 1082, 2)}
 
 
@@ -112,9 +118,8 @@ def row(title: str, experiment: Experiment, system: str | Array) -> list[Cell]:
     """For a system by name, or for given scores."""
     scores = experiment.scores(system) if isinstance(system, str) else system
     present = {name.split(":")[0] for name in experiment.trials.speakers}
-    outcomes = [
-        Outcome.of(experiment.trials, scores, name) for name in CONDITIONS if name in present
-    ]
+    chosen = (tests_of(experiment.trials, name) for name in CONDITIONS if name in present)
+    outcomes = [Outcome.of(experiment.trials, scores, tests) for tests in chosen]
     return [title, *(f"{o.eer:.2f} / {o.identification:.1f}" for o in outcomes)]
 
 
@@ -136,8 +141,8 @@ def ablation(bench: Bench) -> Iterator[list[Cell]]:
 def decisions(bench: Bench) -> Iterator[list[Cell]]:
     experiment = bench.run("default", ["systems=final"])
     threshold = load_config(experiment.folder / "config.yaml").decision.threshold
-    llrs = experiment.scores("final")
-    outcomes = [Outcome.of(experiment.trials, llrs, name) for name in CONDITIONS]
+    trials, llrs = experiment.trials, experiment.scores("final")
+    outcomes = [Outcome.of(trials, llrs, tests_of(trials, name)) for name in CONDITIONS]
     for title, is_target in (
         ("true claims rejected (%)", True),
         ("false ones accepted (%)", False),
@@ -147,36 +152,45 @@ def decisions(bench: Bench) -> Iterator[list[Cell]]:
     yield ["Cllr (bits)", *(f"{outcome.cllr:.2f}" for outcome in outcomes)]
 
 
+def _cuts(title: str, experiment: Experiment, reliability: Array, *conditions: str) -> list[Cell]:
+    trials, llrs, cells = experiment.trials, experiment.scores("final"), list[Cell]([title])
+    for tests in (tests_of(trials, name) for name in conditions):
+        before, after = (
+            Outcome.of(trials, llrs, kept).eer
+            for kept in (tests, without_worst_fifth(tests, reliability))
+        )
+        cells.append(f"{before:.2f} to {after:.2f} ({100 - 100 * after / before:.0f}%)")
+    return cells + [""] * (len(CONDITIONS) - len(conditions))
+
+
 def reliability(bench: Bench) -> Iterator[list[Cell]]:
     """The rows by label cheat: they rank each group of tests by that group's own errors."""
     experiment = bench.run("default", ["systems=final"])
-    own = np.array([test.id.startswith("cremad:") for test in experiment.trials.tests])
-    chosen = own[experiment.trials.test]
-    trials, llrs = experiment.trials.select(chosen), experiment.scores("final")[chosen]
-    tests = list(compress(trials.tests, own))
-    trials = replace(trials, tests=tests, test=(np.cumsum(own) - 1)[trials.test])
+    yield _cuts("the default", experiment, experiment.reliability, *CONDITIONS)
+    for seed in SEEDS:
+        other = bench.run("seeds", ["systems=final", f"seed={seed}"])
+        yield _cuts(f"`seed={seed}`", other, other.reliability, *CONDITIONS)
+    for number, (title, actors) in enumerate(OTHER_SPLITS.items()):
+        other = bench.run(f"split{number}", ["systems=final"], actors)
+        yield _cuts(f"trained on {title}", other, other.reliability, "cremad")
+
+    trials, llrs = experiment.trials, experiment.scores("final")
     right = sigmoid(np.where(trials.is_target, llrs, -llrs))
     chances = sum(
         class_means(right[kind], trials.test[kind])[0]
         for kind in (trials.is_target, ~trials.is_target)
     )
-
-    def by_label(labels: list[str]) -> Array:
-        means, group = class_means(np.asarray(chances), np.array(labels))
-        return means[group]
-
-    rankings = {
-        "the least reliable": experiment.reliability[own],
-        "the worst by true emotion": by_label([test.emotion for test in tests]),
-        "the worst by true emotion and acted level": by_label([test.id[-6:] for test in tests]),
-    }
-    yield ["none", f"{100 * eer(llrs, trials.is_target):.2f}"]
-    for title, values in rankings.items():
-        yield [title, f"{eer_by_share_kept(trials, llrs, values)[80]:.2f}"]
+    for title, labels in (
+        ("by true emotion", [test.emotion for test in trials.tests]),
+        ("by true emotion and acted level", [test.id[-6:] for test in trials.tests]),
+    ):
+        own = np.where(tests_of(trials, "cremad"), labels, "")
+        means, group = class_means(np.asarray(chances), own)
+        yield _cuts(title, experiment, means[group], "cremad")
 
 
 def seeds(bench: Bench) -> Iterator[list[Cell]]:
-    for seed in (1, 2, 3):
+    for seed in SEEDS:
         yield row(f"`seed={seed}`", bench.run("seeds", ["systems=final", f"seed={seed}"]), "final")
 
 
@@ -233,7 +247,7 @@ def main() -> None:
     rows = list(tables[arguments.table])
     corners = {
         "decisions": "`final` at its default threshold",
-        "reliability": "EER (%) without this fifth of the tests",
+        "reliability": "EER (%) with and without the worst fifth",
     }
     header = [corners.get(arguments.table, "EER / identified (%)"), *CONDITIONS.values()]
     print(Table(arguments.table, "", header[: len(rows[0])], rows).markdown())

@@ -4,6 +4,7 @@
 Each fold trains the whole recipe on the other speakers. Its own enrol on half of their calm takes
 and are tested on the other texts, then the other way round: once as recorded, and once through
 simulated microphones and rooms. Run it again with another --set; only what changed is redone.
+The row `final_best80` leaves out each fold's least reliable fifth of the tests.
 """
 
 import operator
@@ -17,7 +18,15 @@ from emosv import commands
 from emosv.errors import EmosvError
 from emosv.evaluation.tables import Cell, Table
 from emosv.io.data import Utterance, read_data
-from emosv.pipeline.conditions import Condition, Outcome, mismatched, run_recipe, write_conditions
+from emosv.pipeline.conditions import (
+    Condition,
+    Outcome,
+    mismatched,
+    run_recipe,
+    tests_of,
+    without_worst_fifth,
+    write_conditions,
+)
 from emosv.pipeline.step import add_shared_options
 from emosv.protocols import enrol_and_test
 
@@ -60,9 +69,13 @@ def main() -> None:
         write_conditions(folder / "corpus", [u for u in utterances if u.speaker not in own], tested)
         experiment = run_recipe(RECIPE, folder / "corpus", folder / "exp", options)
         for system in experiment.systems:
-            scores = experiment.scores(system)
+            trials, scores = experiment.trials, experiment.scores(system)
             for condition in ("clean", "mismatch"):
-                outcomes[system][condition].append(Outcome.of(experiment.trials, scores, condition))
+                tests = tests_of(trials, condition)
+                outcomes[system][condition].append(Outcome.of(trials, scores, tests))
+                if system == "final":
+                    kept = without_worst_fifth(tests, experiment.reliability)
+                    outcomes["final_best80"][condition].append(Outcome.of(trials, scores, kept))
 
     rows: list[list[Cell]] = []
     for system, by_condition in outcomes.items():

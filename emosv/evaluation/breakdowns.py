@@ -50,12 +50,17 @@ def group_means(names: Sequence[str], errors: Array) -> dict[str, float]:
     return dict(zip(groups.tolist(), means.tolist(), strict=True))
 
 
+def most_reliable(reliability: Array, percent: int) -> Array:
+    """Whether each test is among that percentage. Of equals, the first are."""
+    rank = np.argsort(np.argsort(-reliability, kind="stable"))
+    return rank < percent * len(reliability) / 100
+
+
 def eer_by_share_kept(trials: Trials, scores: Array, reliability: Array) -> dict[int, float]:
     """EER in percent when only the most reliable 100, 90, ... 30 percent of tests are kept."""
-    rank = np.argsort(np.argsort(-reliability, kind="stable"))[trials.test]
     curve = {}
     for percent in range(100, 20, -10):
-        kept = rank < percent * len(reliability) / 100
+        kept = most_reliable(reliability, percent)[trials.test]
         if 0 < trials.is_target[kept].sum() < kept.sum():
             curve[percent] = 100 * metrics.eer(scores[kept], trials.is_target[kept])
     return curve

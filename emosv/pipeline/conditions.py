@@ -11,6 +11,7 @@ import soundfile
 from emosv.corpus import About, write_parts
 from emosv.errors import EmosvError
 from emosv.evaluation import metrics
+from emosv.evaluation.breakdowns import most_reliable
 from emosv.evaluation.experiment import Experiment
 from emosv.frontend.mismatch import unseen_channel
 from emosv.io.data import Utterance
@@ -20,6 +21,16 @@ from emosv.pipeline.signals import by_recording, opened
 from emosv.types import Array
 
 Condition = tuple[list[Utterance], list[Utterance]]  # enrolment and tests
+
+
+def tests_of(trials: Trials, condition: str) -> Array:
+    return np.array([test.id.startswith(condition) for test in trials.tests])
+
+
+def without_worst_fifth(tests: Array, reliability: Array) -> Array:
+    kept = tests.copy()
+    kept[tests] = most_reliable(reliability[tests], 80)
+    return kept
 
 
 def mismatched(utterances: Sequence[Utterance], data: Path, folder: Path) -> list[Utterance]:
@@ -77,8 +88,7 @@ class Outcome:
     identified: Array
 
     @classmethod
-    def of(cls, trials: Trials, scores: Array, condition: str) -> "Outcome":
-        tests = np.array([test.id.startswith(condition) for test in trials.tests])
+    def of(cls, trials: Trials, scores: Array, tests: Array) -> "Outcome":
         rows = tests[trials.test]
         return cls(scores[rows], trials.is_target[rows], metrics.per_test(trials, scores)[0][tests])
 
