@@ -7,7 +7,7 @@ from emosv.errors import EmosvError, UnusableAudio
 if TYPE_CHECKING:
     from emosv.recognizer import Answer, Recognizer
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["Answer", "EmosvError", "Recognizer", "UnusableAudio"]
 
 

@@ -22,7 +22,7 @@ from emosv.models.moments import Moments
 from emosv.options import Config, DecisionOptions, FeatureOptions
 from emosv.systems.final import Final
 
-FORMAT = 3
+FORMAT = 4
 
 
 @dataclass(frozen=True)

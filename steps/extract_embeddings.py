@@ -13,7 +13,7 @@ from emosv.errors import EmosvError
 from emosv.frontend.encoder import RATE, Encoder
 from emosv.io.archives import Index, ark_writer, read_foreign_vectors, write_ark, write_scp
 from emosv.io.audio import resample
-from emosv.io.copies import AUGMENTED, Copy, read_copies
+from emosv.io.copies import AUGMENTED, ROOM, Copy, read_copies
 from emosv.io.data import PARTS, Utterance, read_data
 from emosv.io.files import replacing
 from emosv.io.hub import find_encoder
@@ -78,7 +78,7 @@ def encode_parts(
     with replacing(out / "encoder.onnx") as file:
         file.write(model)
     copies = read_copies(feats / AUGMENTED / "copies").values()
-    rooms = {c.utterance: c for c in copies if c == Copy(c.utterance, 1, "room")}
+    rooms = {c.utterance: c for c in copies if c == Copy(c.utterance, 1, ROOM)}
     work: list[Shard] = []
     for part in PARTS:
         recordings = by_recording([u for u in read_data(data / part) if u.id in usable[part]])

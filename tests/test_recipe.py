@@ -295,13 +295,11 @@ def test_training_on_another_folder_and_comparing(corpus, finished, work, tmp_pa
 
 
 def test_cross_validation_holds_its_speakers_out(corpus, tmp_path):
-    options = "--folds", 2, "--config", ROOT / "tests/data/small.yaml", "--set", "systems=plda"
-    name, clean, _, _, mismatch, *_ = (
-        script("utils/cross_validate.py", *options, corpus / "train", tmp_path)
-        .splitlines()[2]
-        .split()
-    )
-    assert name == "plda" and float(clean) < float(mismatch) < 50
+    options = "--folds", 2, "--config", ROOT / "tests/data/small.yaml", "--set", "systems=final"
+    table = script("utils/cross_validate.py", *options, corpus / "train", tmp_path)
+    (name, *every), (other, *best) = (line.split() for line in table.splitlines()[2:4])
+    assert (name, other) == ("final", "final_best80") and every != best
+    assert float(every[0]) < float(every[3]) < 50
     train, test = (read_data(tmp_path / "fold1/exp/data" / part) for part in ("train", "test"))
     assert (
         len({u.speaker for u in train} | {u.speaker.split(":")[1] for u in test})

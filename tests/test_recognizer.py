@@ -155,6 +155,9 @@ def test_damage_and_later_formats_are_named(recognizer, files):
         Recognizer(*files)
 
 
+STORED_RELIABILITY = {1: 0.6712, 2: 0.9157, 3: 0.8568, 4: 0.8801}
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_stored_files_open_whole_and_score_as_they_did(tmp_path, version):
     """Never remake these files: they stand for what users have stored. They are synthetic."""
@@ -163,9 +166,9 @@ def test_stored_files_open_whole_and_score_as_they_did(tmp_path, version):
     expected = json.loads((stored / "expected.json").read_text())
     assert recognizer.speakers() == {"first": 2, "second": 1}
     for name in recognizer.speakers():
-        assert recognizer.verify(name, vowel_glide(3), 16000).llr == pytest.approx(
-            expected[name], abs=0.01
-        )
+        answer = recognizer.verify(name, vowel_glide(3), 16000)
+        assert answer.llr == pytest.approx(expected[name], abs=0.01)
+        assert answer.reliability == pytest.approx(STORED_RELIABILITY[version], abs=0.001)
     recognizer.enroll("second", vowel_glide(4), sample_rate=16000)
     assert recognizer.verify("second", vowel_glide(3), 16000).llr == pytest.approx(
         expected["added"], abs=0.01

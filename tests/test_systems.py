@@ -30,9 +30,8 @@ def voices(seed, people=60, texts=4, size=12):
     vectors = voice + np.einsum("nr,nrs->ns", voice, maps[emotion]) * (emotion > 0)[:, None]
     vectors = (vectors + 0.3 * rng.normal(size=voice.shape)).astype("f")
     rows, ones, unrated = np.arange(count), np.ones(count), np.full((count, 3), np.nan)
-    return TrainingSet(
-        vectors, rows, rows, person, person, EMOTIONS[emotion], text, unrated, ones, ones, ones < 0
-    )
+    labels = person, person, EMOTIONS[emotion], text, unrated
+    return TrainingSet(vectors, rows, rows, *labels, ones, ones, np.full(count, "plain"))
 
 
 def unlabelled(data):

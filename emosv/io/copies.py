@@ -9,7 +9,7 @@ import numpy as np
 from emosv.io.tables import read_table
 
 AUGMENTED = "augmented"  # the folder beside train, enroll and test
-PLAIN = "plain"
+PLAIN, ROOM = "plain", "room"
 
 
 @dataclass(frozen=True, slots=True)

@@ -103,6 +103,10 @@ class Plda:
         """(E, T), for a speaker who is not known."""
         return self.anyone.log_density((tests - self.centres) @ self.anyone.whiteners)
 
+    def distinctness(self, tests: Array) -> Array:
+        """(T,): how far each voice lies from the average one, beside the noise of a true trial."""
+        return np.square((tests - self.centres[0]) @ self.gain @ self.same.whiteners[0]).sum(1)
+
     def score(self, models: Array, tests: Array) -> Array:
         """Log-likelihood ratios (S, T), with both hypotheses summed over the classes."""
         white = (tests - self.centres) @ self.same.whiteners

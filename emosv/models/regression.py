@@ -40,7 +40,7 @@ def ridge(rows: Array, targets: Array, penalty: float) -> Array:
     known = ~np.isnan(targets).any(1)
     rows, targets = with_one(rows[known]), targets[known]
     gram = (rows.T @ rows).astype(np.float64)
-    prior = np.full(len(gram), penalty * np.trace(gram[1:, 1:]) / len(gram))
+    prior = np.full(len(gram), penalty * np.trace(gram[1:, 1:]) / len(gram) + 1e-12)
     prior[0] = 0
     return np.linalg.solve(gram + np.diag(prior), rows.T @ targets.astype(rows.dtype))
 

@@ -9,7 +9,7 @@ from itertools import groupby
 from emosv.errors import UnusableAudio
 from emosv.frontend import augment
 from emosv.frontend.features import Speech, speech_features
-from emosv.io.copies import PLAIN, Copy
+from emosv.io.copies import PLAIN, ROOM, Copy
 from emosv.options import AugmentOptions, Config
 from emosv.types import Array
 
@@ -19,7 +19,7 @@ MAX_SECONDS = 10  # a longer utterance's copies are of a random stretch of it
 @cache
 def _chances(options: AugmentOptions, utterances: int) -> dict[tuple[float, str, int], float]:
     """Of every change at every speed. A large corpus gets a share of them."""
-    amounts = {PLAIN: 1, "room": options.room, "denoise": options.denoise, "pitch": options.pitch}
+    amounts = {PLAIN: 1, ROOM: options.room, "denoise": options.denoise, "pitch": options.pitch}
     chances = {
         (speed, change, done + 1): min(1, amount - done)
         for speed in sorted({1.0, *options.speeds})
@@ -72,6 +72,6 @@ def copy_features(
     ):
         played = augment.change_speed(signal, speed)
         for copy in copies:
-            heard = through_room(copy, played, config) if copy.change == "room" else played
+            heard = through_room(copy, played, config) if copy.change == ROOM else played
             with suppress(UnusableAudio):
                 yield copy, speech_features(heard, options, partial(_alter, copy, config))

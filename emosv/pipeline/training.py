@@ -64,7 +64,7 @@ def read_training_set(exp: Path, kind: str) -> TrainingSet:
         attributes=np.array([u.attributes for u in sources]),
         seconds=np.array([seconds[key] for key in keys]),
         speeds=speeds,
-        altered=np.array([copies[key].change != PLAIN for key in keys]),
+        changes=np.array([copies[key].change for key in keys]),
     )
 
 

@@ -7,6 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from emosv.errors import CannotTrain
+from emosv.io.copies import PLAIN
 from emosv.io.labels import NEUTRAL, UNKNOWN, neutral_first
 from emosv.options import Config
 from emosv.types import Array
@@ -26,7 +27,7 @@ class TrainingSet:
     attributes: Array  # (n, 3)
     seconds: Array  # of speech
     speeds: Array
-    altered: Array  # whether the copy went through a simulated channel or change of pitch
+    changes: Array  # names: plain, or what was done to the copy
 
     def __getitem__(self, rows: Array) -> "TrainingSet":
         return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
@@ -36,6 +37,11 @@ class TrainingSet:
         """The rows that could enrol: the neutral ones, or all if none is labelled so."""
         neutral: Array = self.emotions == NEUTRAL
         return neutral if neutral.any() else ~neutral
+
+    @property
+    def altered(self) -> Array:
+        """Whether the row went through a simulated channel or change of pitch."""
+        return self.changes != PLAIN
 
     @property
     def is_original(self) -> Array:
@@ -76,7 +82,7 @@ class TrainingSet:
         """Rows of neutral and of emotional takes: one speaker and text, in order, cycling."""
         takes: dict[tuple[int, int, bool], tuple[list[int], list[int]]] = {}
         for row in np.flatnonzero(np.isin(self.emotions, [NEUTRAL, emotion]) & (self.texts >= 0)):
-            key = self.speakers[row], self.texts[row], self.altered[row]
+            key = self.speakers[row], self.texts[row], self.changes[row] == PLAIN
             takes.setdefault(key, ([], []))[int(self.emotions[row] == emotion)].append(int(row))
         pairs = [
             (calm[turn % len(calm)], row)

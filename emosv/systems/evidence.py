@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from emosv.io.copies import ROOM
 from emosv.io.labels import ATTRIBUTES
 from emosv.models.calibration import Evidence
 from emosv.models.regression import ridge, with_one
@@ -73,6 +74,7 @@ class Impression:
     emotions: Array  # (T, E), posteriors
     attributes: Array  # (T, 3); NaN if training had no ratings
     side: Array  # (T, F), the above and more, for calibration
+    clues: Array | None  # (T, C), for reliability
 
 
 def _projected(streams: Sequence[Stream], vectors: Sequence[Array]) -> list[Array]:
@@ -97,6 +99,7 @@ class Witnesses:
     rated: bool
     typical: float  # the log-likelihood of a training utterance
     hears_enrolment: bool | None  # its predicted emotions are side information, from format 3
+    room: Array | None  # a readout of whether there is a room's echo and noise, from format 4
 
     @classmethod
     def train(cls, sets: Sequence[TrainingSet], emotions: Array, config: Config) -> "Witnesses":
@@ -107,15 +110,18 @@ class Witnesses:
         vectors = np.hstack(projected)
         rated = bool((~np.isnan(data.attributes).any(1)).sum() >= MIN_RATED)
         attributes = data.attributes if rated else np.zeros_like(data.attributes)
-        readout = [
-            ridge(vectors, targets, RIDGE) for targets in (attributes, 1.0 * data.altered[:, None])
-        ]
+        *readout, room = (
+            ridge(vectors, 1.0 * targets, RIDGE)
+            for targets in (attributes, data.altered[:, None], data.changes[:, None] == ROOM)
+        )
         originals = [each[data.is_original] for each in projected]
         typical = log_sum_exp(_likelihoods(own, originals)).mean()
         spreads = [Spread.fit(each.vectors) for each in sets[len(own) :]]
         # Fine spectra differ between two sessions of one corpus as they do between corpora.
         homes = [] if spreads else [Home.fit(each) for each in sets[1:]]
-        return cls(streams, spreads, homes, emotions, np.hstack(readout), rated, typical, True)
+        return cls(
+            streams, spreads, homes, emotions, np.hstack(readout), rated, typical, True, room
+        )
 
     def listen(self, tests: Recordings) -> Impression:
         own = self.streams[:-1] if self.spreads else self.streams
@@ -131,7 +137,15 @@ class Witnesses:
         )
         surprise = self.typical - log_sum_exp(likelihoods)
         side = np.column_stack([np.log(tests.seconds), posteriors, read, surprise])
-        return Impression(posteriors, attributes, side)
+        clues = None if self.room is None else self._clues(projected, tests.seconds, posteriors)
+        return Impression(posteriors, attributes, side, clues)
+
+    def _clues(self, projected: list[Array], seconds: Array, emotions: Array) -> Array:
+        """Length, each emotion's log odds against the first, distinctness, and last the room."""
+        logs, pairs = np.log(emotions + 1e-6), zip(self.streams, projected, strict=False)
+        distinctness = [stream.system.plda.distinctness(own) for stream, own in pairs]
+        room = with_one(np.hstack(projected)) @ self.room
+        return np.column_stack([np.log(seconds), logs[:, 1:] - logs[:, :1], *distinctness, room])
 
     def _novelty(self, recordings: Recordings) -> Array:
         pairs = zip(self.spreads, recordings.vectors[-len(self.spreads) :], strict=True)

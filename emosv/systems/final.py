@@ -10,49 +10,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emosv.errors import CannotTrain
+from emosv.io.copies import PLAIN
 from emosv.models.calibration import Calibration, Evidence, Labelled
-from emosv.models.regression import Standardiser, logistic, sigmoid, with_one
 from emosv.options import Config
 from emosv.systems.base import TrainingSet
 from emosv.systems.evidence import Recordings, Witnesses
 from emosv.systems.folds import Fold, emotion_names
+from emosv.systems.reliability import Reliability
 from emosv.types import Array
 
-RELIABILITY_PENALTY = 1e-3
 FALLBACK_QUANTILES = (0.9, 0.95)  # of the held-out trials' novelty
 # The fusion in another corpus, where each other kind of vector has a weight of 1.
 FINE_WEIGHT = 0.5  # of the i-vectors
 COHORT_WEIGHT = 0.5  # of a cohort's statistic, against its stream's score
 
 
-def _clues(evidence: Evidence) -> Array:
-    """All that depends on the test alone: its side information and its cohort statistics."""
+def _all_of_the_test(evidence: Evidence) -> Array:
+    """The clues to reliability in formats 1 to 3: side information and cohort statistics."""
     return np.column_stack([evidence.test_side, *(s for s in evidence.scores if s.ndim == 1)])
-
-
-@dataclass(frozen=True)
-class Reliability:
-    """The chance of a right answer that a recording can expect, over target and impostor trials."""
-
-    standardise: Standardiser
-    weights: Array
-
-    @classmethod
-    def fit(cls, blocks: Sequence[Labelled], calibration: Calibration) -> "Reliability":
-        clues, chances = [], []
-        for block in blocks:
-            kinds = block.is_target, ~block.is_target
-            right = sigmoid(np.where(block.is_target, 1, -1) * calibration(block.evidence))
-            both = kinds[0].any(0) & kinds[1].any(0)
-            chances.append(sum(right[:, both].mean(0, where=kind[:, both]) for kind in kinds) / 2)
-            clues.append(_clues(block.evidence)[both])
-        standardise = Standardiser.fit(rows := np.vstack(clues))
-        design, even = with_one(standardise(rows)), np.full(len(rows), 1 / len(rows))
-        penalties = np.append(1e-6, np.full(rows.shape[1], RELIABILITY_PENALTY))
-        return cls(standardise, logistic(design, np.concatenate(chances), even, penalties))
-
-    def __call__(self, evidence: Evidence) -> Array:
-        return sigmoid(with_one(self.standardise(_clues(evidence))) @ self.weights)
 
 
 def _cosine_alone(evidence: Evidence) -> Evidence:
@@ -112,7 +87,8 @@ class Final:
     def train(cls, sets: Sequence[TrainingSet], folds: Sequence[Fold], config: Config) -> "Final":
         """`sets` has one for each kind of vector."""
         held_out = [block for fold in folds for block in fold.trials]
-        if not any((block.is_target.any(0) & ~block.is_target.all(0)).any() for block in held_out):
+        plain = (block.is_target[:, block.changes == PLAIN] for block in held_out)
+        if not any((is_target.any(0) & ~is_target.all(0)).any() for is_target in plain):
             raise CannotTrain("it needs training speakers with a calm utterance and another one")
         side_penalty = config.final.side_penalty / len(np.unique(sets[0].people))
         calibration = Calibration.fit(held_out, side_penalty)
@@ -134,4 +110,5 @@ class Final:
         if self.fallback:
             llrs = self.fallback.blend(llrs, evidence, bool(self.witnesses.spreads))
         emotions = self.witnesses.emotions[impression.emotions.argmax(1)]
-        return Verdicts(llrs, self.reliability(evidence), emotions, impression.attributes)
+        clues = _all_of_the_test(evidence) if impression.clues is None else impression.clues
+        return Verdicts(llrs, self.reliability(clues), emotions, impression.attributes)

@@ -20,9 +20,18 @@ SHIFTS = np.linspace(0.02, 0.18, 6)  # of simulated corpora, as shares of the ve
 
 
 @dataclass(frozen=True)
+class HeldOut(Labelled):
+    """With what reliability needs to know of each test."""
+
+    clues: Array
+    people: Array
+    changes: Array
+
+
+@dataclass(frozen=True)
 class Fold:
-    trials: list[Labelled]
-    shifted: list[Labelled]  # the same as if from other corpora, if a fallback needs them
+    trials: list[HeldOut]
+    shifted: list[HeldOut]  # the same as if from other corpora, if a fallback needs them
 
 
 def fold_count(data: TrainingSet, config: Config) -> int:
@@ -56,7 +65,7 @@ def _trials(
     config: Config,
     max_tests: int,
     rng: np.random.Generator,
-) -> Iterator[Labelled]:
+) -> Iterator[HeldOut]:
     """Enrol calmly on one half of the texts, test on the other half, and then the other way."""
     data, recordings = _heard_by_all(sets)
     people = rng.permutation(np.unique(data.people))[:FOLD_PEOPLE]
@@ -78,8 +87,9 @@ def _trials(
         is_target = data.people[[rows[0] for rows in enrolments]][:, None] == data.people[tests]
         drawn = is_target | (rng.random(is_target.shape) < IMPOSTORS / len(enrolments))
         weights = drawn * _weights(data.altered[tests], config.final.mismatch_share)
-        evidence = witnesses.evidence(models, heard, witnesses.listen(heard))
-        yield Labelled(evidence, is_target, weights)
+        evidence = witnesses.evidence(models, heard, impression := witnesses.listen(heard))
+        of_tests = np.asarray(impression.clues), data.people[tests], data.changes[tests]
+        yield HeldOut(evidence, is_target, weights, *of_tests)
 
 
 def _shifted(sets: list[TrainingSet], share: float, rng: np.random.Generator) -> list[TrainingSet]:
@@ -105,7 +115,7 @@ def hold_out(sets: Sequence[TrainingSet], config: Config, fold: int) -> Fold:
     others = [data[~np.isin(data.people, people)] for data in sets]
     witnesses = Witnesses.train(others, emotion_names(sets), config)
     rng = np.random.default_rng([config.seed, fold])
-    trials, shifted = list(_trials(witnesses, own, config, FOLD_TESTS, rng)), list[Labelled]()
+    trials, shifted = list(_trials(witnesses, own, config, FOLD_TESTS, rng)), list[HeldOut]()
     for share in SHIFTS if witnesses.homes and config.final.fallback else ():
         corpus = _shifted(own, share, rng)
         shifted += _trials(witnesses, corpus, config, FOLD_TESTS // len(SHIFTS), rng)
