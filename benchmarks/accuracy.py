@@ -222,6 +222,7 @@ def encoder(bench: Bench, model: Path) -> Iterator[list[Cell]]:
     yield from (
         row(f"`{system}`", experiment, system) for system in ("embedding_aasr_plda", "final")
     )
+    yield _cuts("its EER without the worst fifth", experiment, experiment.reliability, *CONDITIONS)
 
 
 def main() -> None:
