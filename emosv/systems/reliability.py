@@ -49,7 +49,7 @@ class Reliability:
         """The last clue is of the room, and the others are of the voice."""
         rows = ((_risks(b, calibration), b.clues, b.people, b.changes) for b in blocks)
         risks, clues, people, changes = map(np.concatenate, zip(*rows, strict=True))
-        # Pitch-shifted copies are far harder than any real speech, and would teach the most.
+        # Pitch-shifted copies are far harder than the corpus's speech, and would swamp the fit.
         plain, in_room = (~np.isnan(risks) & (changes == change) for change in (PLAIN, ROOM))
         used = plain | in_room
         standardise = Standardiser.fit(clues[used])
