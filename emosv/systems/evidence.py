@@ -123,14 +123,21 @@ class Witnesses:
             streams, spreads, homes, emotions, np.hstack(readout), rated, typical, True, room
         )
 
-    def listen(self, tests: Recordings) -> Impression:
-        own = self.streams[:-1] if self.spreads else self.streams
-        projected = _projected(own, tests.vectors)
-        likelihoods = _likelihoods(own, projected)
+    @property
+    def _own(self) -> list[Stream]:
+        """All but that of any embeddings."""
+        return self.streams[:-1] if self.spreads else self.streams
+
+    def _posteriors(self, likelihoods: Array) -> Array:
         tempered = likelihoods / 2  # unscaled, the model is too sure of new speakers
-        posteriors = np.exp(tempered - log_sum_exp(tempered)).T @ (
-            own[0].system.emotions[:, None] == self.emotions
+        return np.exp(tempered - log_sum_exp(tempered)).T @ (
+            self.streams[0].system.emotions[:, None] == self.emotions
         )
+
+    def listen(self, tests: Recordings) -> Impression:
+        projected = _projected(self._own, tests.vectors)
+        likelihoods = _likelihoods(self._own, projected)
+        posteriors = self._posteriors(likelihoods)
         read = with_one(np.hstack(projected)) @ self.readout
         attributes = (
             read[:, : len(ATTRIBUTES)].clip(1, 7) if self.rated else np.full((len(read), 3), np.nan)
@@ -142,7 +149,7 @@ class Witnesses:
 
     def _clues(self, projected: list[Array], seconds: Array, emotions: Array) -> Array:
         """Length, each emotion's log odds against the first, distinctness, and last the room."""
-        logs, pairs = np.log(emotions + 1e-6), zip(self.streams, projected, strict=False)
+        logs, pairs = np.log(emotions + 1e-6), zip(self._own, projected, strict=True)
         distinctness = [stream.system.plda.distinctness(own) for stream, own in pairs]
         room = with_one(np.hstack(projected)) @ self.room
         return np.column_stack([np.log(seconds), logs[:, 1:] - logs[:, :1], *distinctness, room])
@@ -157,7 +164,8 @@ class Witnesses:
 
     def _enrolment_side(self, enrolment: Recordings) -> Array:
         """A calm voice may sound angry to the model, and its tests are to be judged beside that."""
-        emotions = self.listen(enrolment).emotions.mean(0) if self.hears_enrolment else []
+        likelihoods = _likelihoods(self._own, _projected(self._own, enrolment.vectors))
+        emotions = self._posteriors(likelihoods).mean(0) if self.hears_enrolment else []
         return np.append(1 / len(enrolment.seconds), emotions)
 
     def enroll(self, speakers: Sequence[Recordings]) -> Array:
