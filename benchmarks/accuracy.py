@@ -69,7 +69,6 @@ FINAL_PARTS = {
     "+ envelope i-vectors": "envelope.cepstra=0",
     "+ fallback (the default)": "final.fallback=false",
 }
-SEEDS = (1, 2, 3)
 OTHER_SPLITS = {"actors 1051-1091": range(1051, 1092), "odd actors to 1081": range(1001, 1082, 2)}
 
 
@@ -112,6 +111,15 @@ class Bench:
         return run_recipe(
             RECIPE, folder / "corpus", folder / "exp", [f"--set={s}" for s in settings]
         )
+
+    def other_seeds(self) -> Iterator[tuple[str, Experiment]]:
+        """They share a folder, so each must be read before the next is run."""
+        for seed in (1, 2, 3):
+            yield f"`seed={seed}`", self.run("seeds", ["systems=final", f"seed={seed}"])
+
+    def other_splits(self) -> Iterator[tuple[str, Experiment]]:
+        for number, (title, actors) in enumerate(OTHER_SPLITS.items()):
+            yield f"trained on {title}", self.run(f"split{number}", ["systems=plda,final"], actors)
 
 
 def row(title: str, experiment: Experiment, system: str | Array) -> list[Cell]:
@@ -167,12 +175,10 @@ def reliability(bench: Bench) -> Iterator[list[Cell]]:
     """The rows by label cheat: they rank each group of tests by that group's own errors."""
     experiment = bench.run("default", ["systems=final"])
     yield _cuts("the default", experiment, experiment.reliability, *CONDITIONS)
-    for seed in SEEDS:
-        other = bench.run("seeds", ["systems=final", f"seed={seed}"])
-        yield _cuts(f"`seed={seed}`", other, other.reliability, *CONDITIONS)
-    for number, (title, actors) in enumerate(OTHER_SPLITS.items()):
-        other = bench.run(f"split{number}", ["systems=final"], actors)
-        yield _cuts(f"trained on {title}", other, other.reliability, "cremad")
+    for title, other in bench.other_seeds():
+        yield _cuts(title, other, other.reliability, *CONDITIONS)
+    for title, other in bench.other_splits():
+        yield _cuts(title, other, other.reliability, "cremad")
 
     trials, llrs = experiment.trials, experiment.scores("final")
     right = sigmoid(np.where(trials.is_target, llrs, -llrs))
@@ -190,17 +196,14 @@ def reliability(bench: Bench) -> Iterator[list[Cell]]:
 
 
 def seeds(bench: Bench) -> Iterator[list[Cell]]:
-    for seed in SEEDS:
-        yield row(f"`seed={seed}`", bench.run("seeds", ["systems=final", f"seed={seed}"]), "final")
+    for title, experiment in bench.other_seeds():
+        yield row(title, experiment, "final")
 
 
 def splits(bench: Bench) -> Iterator[list[Cell]]:
-    for number, (title, actors) in enumerate(OTHER_SPLITS.items()):
-        experiment = bench.run(f"split{number}", ["systems=plda,final"], actors)
-        yield from (
-            row(f"`{system}`, trained on {title}", experiment, system)
-            for system in experiment.systems
-        )
+    for title, experiment in bench.other_splits():
+        for system in experiment.systems:
+            yield row(f"`{system}`, {title}", experiment, system)
 
 
 def encoder(bench: Bench, model: Path) -> Iterator[list[Cell]]:
