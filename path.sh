@@ -9,13 +9,14 @@ export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=134217728
 
 emosv_find_python() {
   local name
-  for name in python3 python3.14 python3.13 python3.12 python3.11; do
-    if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+  # The version in .python-version comes first, as onnxruntime has no build for a later one.
+  for name in "python$(<"$EMOSV_ROOT/.python-version")" python3; do
+    if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null; then
       echo "$name"
       return
     fi
   done
-  echo "error: emosv needs Python 3.11 or later on PATH" >&2
+  echo "error: emosv needs Python 3.14 or later on PATH" >&2
   return 1
 }
 

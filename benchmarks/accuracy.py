@@ -44,7 +44,7 @@ class Extracted:
     refused: float  # the share of all files
 
     @classmethod
-    def of(cls, condition: Condition, vectors: Mapping[str, Recordings]) -> "Extracted":
+    def of(cls, condition: Condition, vectors: Mapping[str, Recordings]) -> Extracted:
         clear = {file for file, own in vectors.items() if not own.objection}
         models = [m for m in condition.trials.models if any(u.audio in clear for u in m.utterances)]
         speakers = [

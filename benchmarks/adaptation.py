@@ -90,11 +90,12 @@ def summary(draws: list[Figures]) -> Figures:
     each = {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
     names = "EER before", "EER", "Cllr before", "Cllr", "minCllr", "right", "reliability"
     changes = {name: each[name] - each[f"{name} before"] for name in CLEARLY_WORSE}
-    return {name: each[name].mean() for name in names} | {
+    figures = {name: each[name].mean() for name in names} | {
         "worst Cllr minus minCllr": (each["Cllr"] - each["minCllr"]).max(),
         **{f"worst change of {name}": change.max() for name, change in changes.items()},
         "draws clearly worse": np.any([changes[n] > CLEARLY_WORSE[n] for n in changes], 0).sum(),
     }
+    return {name: float(value) for name, value in figures.items()}
 
 
 def safety(draws: list[Figures]) -> Figures:

@@ -44,7 +44,7 @@ class Condition:
     def trials(self) -> Trials:
         return all_trials(self.enroll, self.tests)
 
-    def of_speakers(self, keep: Callable[[int], bool]) -> "Condition":
+    def of_speakers(self, keep: Callable[[int], bool]) -> Condition:
         return Condition(
             *([u for u in part if keep(int(u.speaker))] for part in vars(self).values())
         )

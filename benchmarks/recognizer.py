@@ -112,7 +112,9 @@ class Bench:
         pairs = names[
             np.random.default_rng(0).integers(len(names), size=(self.arguments.trials, 2))
         ]
-        write_lines(scp := self.folder / "wav.scp", map("{} {}".format, names, self.files))
+        write_lines(
+            scp := self.folder / "wav.scp", map("{} {}".format, names, self.files, strict=True)
+        )
         write_lines(trials := self.folder / "trials", map(" ".join, pairs))
         model = "--model", self.arguments.model_dir
         embed = emosv("embed", *model, self.folder / "vectors.ark", scp)

@@ -120,7 +120,7 @@ def dtmf(rng: Rng, time: Array) -> Array:
 
 
 def beeps(rng: Rng, time: Array) -> Array:
-    sound = _tone(np.full(len(time), 100 * 30 ** rng.random()), rng.choice([1, 5, 30]))
+    sound = _tone(np.full(len(time), 100 * 30 ** rng.random()), int(rng.choice([1, 5, 30])))
     return sound * _gate(time, rng.uniform(0.15, 1), rng.uniform(0.3, 0.7))
 
 
@@ -128,7 +128,7 @@ def siren(rng: Rng, time: Array) -> Array:
     sweep = np.sin(2 * np.pi * 0.2 * 25 ** rng.random() * time)
     sweep = np.sign(sweep) if rng.random() < 0.25 else sweep
     pitch = rng.uniform(350, 1100) * rng.uniform(1.15, 1.6) ** sweep
-    return _tone(pitch, rng.choice([1, 3, 8])) * 10 ** (0.7 * _wander(time, 1, rng))
+    return _tone(pitch, int(rng.choice([1, 3, 8]))) * 10 ** (0.7 * _wander(time, 1, rng))
 
 
 def _notes(rng: Rng, time: Array, lowest: float, period: float) -> Array:
@@ -137,7 +137,7 @@ def _notes(rng: Rng, time: Array, lowest: float, period: float) -> Array:
     vibrato = 1 + rng.choice([0, 0, 0.005, 0.015]) * np.sin(2 * np.pi * rng.uniform(4, 7) * time)
     pitch, within = _steps(time, period, scale, rng) * vibrato, time / period % 1
     shape = np.exp(-rng.uniform(1, 6) * within) if rng.random() < 0.5 else np.sin(np.pi * within)
-    return _tone(pitch, rng.choice([1, 4, 8, 20]), rng.uniform(0.7, 2)) * shape
+    return _tone(pitch, int(rng.choice([1, 4, 8, 20])), rng.uniform(0.7, 2)) * shape
 
 
 def melody(rng: Rng, time: Array) -> Array:

@@ -50,7 +50,7 @@ class About:
     own_parts: bool = True  # False if the corpus names none, and its speakers were split by lot
 
     @classmethod
-    def read(cls, data: Path) -> "About":
+    def read(cls, data: Path) -> About:
         path = data / "about.json"
         return cls(**json.loads(path.read_bytes())) if path.exists() else cls(data.name)
 

@@ -25,7 +25,7 @@ class Enrolled:
     identity: str  # that the file must have
 
     @classmethod
-    def of(cls, file: SpeakerFile, model: Model, identity: str | None) -> "Enrolled":
+    def of(cls, file: SpeakerFile, model: Model, identity: str | None) -> Enrolled:
         packed = model.packed
         if identity and identity in packed.manifest.adapted_from:
             return cls(file, model, identity)

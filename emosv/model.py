@@ -160,7 +160,7 @@ class Model:
 
     # What follows works on vectors. The commands and `Recognizer` are built on it.
 
-    def with_final(self, final: Final) -> "Model":
+    def with_final(self, final: Final) -> Model:
         """The same streams with another `final`, such as an adapted one, in memory alone."""
         other = copy.copy(self)
         other.packed = replace(self.packed, parameters=replace(self.packed.parameters, final=final))

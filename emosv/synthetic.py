@@ -42,7 +42,7 @@ class Voice:
     habits: dict[str, Array]  # the speaker's own way with each emotion, per point of arousal
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Voice":
+    def draw(cls, rng: np.random.Generator) -> Voice:
         traits = rng.standard_normal(len(TRAIT_SPREAD))
         # Like voices show feeling alike, which is what aligned dictionaries count on.
         habits = {

@@ -95,7 +95,7 @@ def files(tmp_path_factory):
         ("base.txt", noisy_scores(trials, 0)),
         ("_ours.txt", noisy_scores(trials, 1)),
     ):
-        (folder / name).write_text("\n".join(map("{} {}".format, values, pairs)))
+        (folder / name).write_text("\n".join(map("{} {}".format, values, pairs, strict=True)))
     with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
         evaluate(
             *("--trials", folder / "list", "--data", folder / "data", "--out", folder / "out"),

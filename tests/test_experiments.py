@@ -143,7 +143,7 @@ def test_the_same_samples_in_two_parts_leave_the_trials():
 
 def test_pairs_of_recordings_score_as_a_list_what_the_matrix_gives(corpus, finished):
     def in_this_process(_name, work, items):
-        return map(work, range(len(items)), items)
+        return map(work, range(len(items)), items, strict=True)
 
     exp, tests, config = finished / "exp", read_data(corpus / "test")[::3], settings(config=SMALL)
     step = SimpleNamespace(config=config, jobs=SimpleNamespace(map=in_this_process))

@@ -19,6 +19,9 @@ def main(root: str, name: str) -> None:
         print(f"installing requirements/{name}.txt into {folder}", file=sys.stderr)
         install = [str(folder / "bin/python"), "-m", "pip", "install", "--quiet", "-r", str(wanted)]
         if name == "base":
+            # An environment that another Python made would keep its links to that Python.
+            for stale in (*folder.glob("bin/python*"), *folder.glob("*.installed")):
+                stale.unlink()
             venv.create(folder, symlinks=True, with_pip=True)
             install += ["--editable", root]
         result = subprocess.run(

@@ -32,11 +32,11 @@ class Measure:
     value: float
     replicates: Array
 
-    def __sub__(self, other: "Measure") -> "Measure":
+    def __sub__(self, other: Measure) -> Measure:
         return Measure(self.value - other.value, self.replicates - other.replicates)
 
     @staticmethod
-    def mean(measures: Sequence["Measure"]) -> "Measure":
+    def mean(measures: Sequence[Measure]) -> Measure:
         values, replicates = [m.value for m in measures], [m.replicates for m in measures]
         return Measure(float(np.mean(values)), np.mean(replicates, 0))
 
@@ -137,7 +137,7 @@ class Bootstrap:
         sums = np.bincount(self._tested[known], values[known], speakers)
         counts = np.bincount(self._tested[known], minlength=speakers)
         replicates = _ratio(sums @ self.copies, counts @ self.copies)
-        return Measure(float(_ratio(sums.sum(), counts.sum())), replicates)
+        return Measure(float(_ratio(np.array(sums.sum()), np.array(counts.sum()))), replicates)
 
     def _summary(self, rows: Array, scores: Array, terms: Array, drawn: Array) -> Summary:
         trials, scores, terms = self.trials.select(rows), scores[rows], terms[:, rows]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from emosv.io.trials import Trials, join_trials
 from emosv.types import Array
 
 Listing = Sequence[Sequence[str]]  # part, utterance and remark on each row
-Value = TypeVar("Value")
 
 
 class OnDemand(Mapping[str, Array]):
@@ -55,9 +53,9 @@ class Evaluation:
     left_out: Mapping[str, str] = field(default_factory=dict)  # why a system has no scores
     enrolment_criteria: Mapping[str, int] = field(default_factory=dict)
     notes: Sequence[str] = ()
-    cross_emotion: "Evaluation | None" = None  # further trials, for the emotion matrix alone
-    fixed_length: "Evaluation | None" = None  # Parthasarathy et al.'s rerun, for Fig. 5
-    folds: Sequence["Evaluation"] = ()  # that `pool` made this from
+    cross_emotion: Evaluation | None = None  # further trials, for the emotion matrix alone
+    fixed_length: Evaluation | None = None  # Parthasarathy et al.'s rerun, for Fig. 5
+    folds: Sequence[Evaluation] = ()  # that `pool` made this from
 
     @property
     def headline(self) -> str:
@@ -113,7 +111,7 @@ def _utterances(listing: Listing) -> list[str]:
     return sorted({utterance for _, utterance, _ in listing})
 
 
-def _merged(tables: Iterator[Mapping[str, Value]]) -> dict[str, Value]:
+def _merged[Value](tables: Iterator[Mapping[str, Value]]) -> dict[str, Value]:
     return {key: value for table in tables for key, value in table.items()}
 
 

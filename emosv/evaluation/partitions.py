@@ -21,7 +21,7 @@ class Partition:
     names: list[str]
     subset: Array
 
-    def within(self, chosen: Array) -> "Partition":
+    def within(self, chosen: Array) -> Partition:
         """Of the chosen trials alone, and without the subsets that this leaves empty."""
         subset = np.where(chosen, self.subset, -1)
         used = np.bincount(subset[subset >= 0], minlength=len(self.names)) > 0

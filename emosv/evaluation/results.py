@@ -83,9 +83,7 @@ class Results:
     emotion_matrix: EmotionMatrix
 
     @classmethod
-    def measure(
-        cls, evaluation: Evaluation, decision: DecisionOptions, replicates: int
-    ) -> "Results":
+    def measure(cls, evaluation: Evaluation, decision: DecisionOptions, replicates: int) -> Results:
         given = evaluation, decision, replicates
         return cls(*given, _measure_systems(*given), _emotion_matrix(*given))
 

@@ -81,7 +81,7 @@ def _require_true_labels(pairs: Pairs, trials: Trials, data: Path) -> None:
     enrolled, tested = np.split(np.unique(names, return_inverse=True)[1], [len(trials.models)])
     same = enrolled[trials.model] == tested[trials.test]
     if len(wrong := np.flatnonzero(trials.is_target & ~same)):
-        row = wrong[0]
+        row = int(wrong[0])
         raise EmosvError(
             f"{pairs.describe(row)} is a target trial, but {data} has it between speakers "
             f"'{trials.models[trials.model[row]].speaker}' and "

@@ -46,7 +46,7 @@ def _fonts_for(letters: set[str]) -> tuple[list[str], set[str]]:
     for path in sorted(paths, key=lambda path: ("Regular" not in path, path)):
         try:
             font = FT2Font(path)
-        except (OSError, RuntimeError):  # It is damaged, or has only bitmaps.
+        except OSError, RuntimeError:  # It is damaged, or has only bitmaps.
             continue
         if font.scalable and (left := _lacking(font, letters)) != letters:
             font_manager.fontManager.addfont(path)

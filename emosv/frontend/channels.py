@@ -60,7 +60,7 @@ class Noise:
     motor_swing: float  # of that rate, as a share
 
     @classmethod
-    def draw(cls, hz: Array, rng: np.random.Generator, loud: bool) -> "Noise":
+    def draw(cls, hz: Array, rng: np.random.Generator, loud: bool) -> Noise:
         swing_db = rng.uniform(1, 8) if loud and rng.random() < 0.3 else 0
         motor_hz = rng.uniform(30, 300) if loud and rng.random() < 0.4 else 0
         return cls(_noise_colour(rng, hz), swing_db, motor_hz, 10 ** rng.uniform(-3, -1))
@@ -112,7 +112,7 @@ class Channel:
     codec: Codec | None
 
     @classmethod
-    def draw(cls, rate: int, rng: np.random.Generator, *, noisy: bool, narrow: bool) -> "Channel":
+    def draw(cls, rate: int, rng: np.random.Generator, *, noisy: bool, narrow: bool) -> Channel:
         """A noisy channel has a room, a loud noise or both. Every channel has a microphone."""
         hz, mix = np.linspace(0, rate / 2, CURVE_POINTS), rng.random()
         room = _room(rng, rate) if noisy and mix < 0.6 else None

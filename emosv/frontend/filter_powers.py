@@ -17,7 +17,7 @@ class FilterPowers:
     hz: Array  # of each filter's centre
 
     @classmethod
-    def of(cls, options: FeatureOptions) -> "FilterPowers":
+    def of(cls, options: FeatureOptions) -> FilterPowers:
         filters, identity = filterbank(options), np.eye(options.filters)
         inverse = fft.dct(identity, norm="ortho") / psf.lifter(np.ones(identity.shape))
         hz = filters @ fft.rfftfreq(options.fft_size, 1 / options.sample_rate) / filters.sum(1)

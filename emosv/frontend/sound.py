@@ -28,7 +28,7 @@ _TO_CEPSTRA = fft.dct(np.eye(BANDS, dtype=np.float32), norm="ortho")[:, 1:7]
 
 def _ramp(values: Array | float, zero: float, one: float) -> Array:
     """A soft threshold: 0 at `zero` and 1 at `one`, whichever is the greater."""
-    return np.minimum(np.maximum((values - zero) / (one - zero), 0), 1)
+    return np.asarray(np.clip((values - zero) / (one - zero), 0, 1))
 
 
 def _decibels(power: Array) -> Array:

@@ -10,7 +10,7 @@ import typing
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, TypeVar
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 import numpy as np
@@ -20,7 +20,6 @@ from emosv.io.files import replacing
 from emosv.registry import Registered
 from emosv.types import Array
 
-Model = TypeVar("Model")
 Naming = Callable[[type, str], str]  # from a class and one of its fields to the stored name
 
 
@@ -118,7 +117,7 @@ def save_model(path: Path, model: object) -> None:
         write_npz(file, arrays)
 
 
-def load_model(path: Path, kind: type[Model]) -> Model:
+def load_model[Model](path: Path, kind: type[Model]) -> Model:
     with path.open("rb") as file:
         try:
             return rebuild(kind, read_npz(file))

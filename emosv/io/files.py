@@ -79,7 +79,7 @@ def signature(path: str | Path) -> tuple[int, int] | None:
     """Size and time of last change: enough to notice a new file under an old name."""
     try:
         status = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     # Unlike mtime, ctime also moves when `cp -p` or an unpacked archive restores an old date.
     return status.st_size, status.st_ctime_ns

@@ -32,7 +32,7 @@ class _Form(NamedTuple):
         """Raises ValueError or KeyError on a line of another form."""
         try:
             return self.parse(line.split())
-        except (ValueError, KeyError):  # Names may hold spaces where tabs part the columns.
+        except ValueError, KeyError:  # Names may hold spaces where tabs part the columns.
             return self.parse([word.strip() for word in line.strip().split("\t")])
 
 
@@ -97,7 +97,7 @@ def _names(trials: Paired, row: int) -> str:
 def _fits(form: _Form, line: str) -> bool:
     try:
         form.read(line)
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return False
     return True
 
@@ -112,7 +112,7 @@ def _read(path: Path, forms: Sequence[_Form]) -> Pairs:
     for number, line in itertools.chain([first], numbered):
         try:
             model, test, value = read(line)
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             expected = ", or ".join(form.columns for form in forms)
             raise EmosvError(
                 f"{path}:{number}: {line.strip()[:200]!r} is not: {expected}"
@@ -151,12 +151,14 @@ def read_scores(path: Path, trials: Paired) -> Array:
     if len(missing := np.flatnonzero(first == stop)):
         raise EmosvError(
             f"{path} has no score for {len(missing):,} of the {len(wanted):,} trials, such as "
-            f"'{_names(trials, missing[0])}'. Its first line names '{_names(scored, 0)}'"
+            f"'{_names(trials, int(missing[0]))}'. Its first line names '{_names(scored, 0)}'"
         )
     rows, last = order[first], order[stop - 1]
     scores = scored.values[rows]
     if len(bad := rows[~np.isfinite(scores)]):
-        raise EmosvError(f"{scored.describe(bad.min())} has a score that is not a finite number")
+        raise EmosvError(
+            f"{scored.describe(int(bad.min()))} has a score that is not a finite number"
+        )
     # One trial, scored in two batches, may differ by rounding.
     if len(clashes := np.flatnonzero(~np.isclose(scores, scored.values[last], 1e-3, 1e-3))):
         raise EmosvError(

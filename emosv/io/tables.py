@@ -26,7 +26,7 @@ class Table(dict[str, str]):
             raise EmosvError(f"{self.where(key)}: '{key}' must be followed by: {form}")
         return words
 
-    def require_keys_in(self, other: "Table") -> None:
+    def require_keys_in(self, other: Table) -> None:
         for key in self:
             if key not in other:
                 raise EmosvError(f"{self.where(key)}: '{key}' is not in {other.path}")

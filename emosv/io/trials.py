@@ -54,7 +54,7 @@ class Trials:
         """One number for each trial's model and test."""
         return self.model.astype(np.int64) * len(self.tests) + self.test
 
-    def select(self, chosen: Array) -> "Trials":
+    def select(self, chosen: Array) -> Trials:
         """Some of the trials. The lists of models and tests stay whole."""
         return replace(
             self, model=self.model[chosen], test=self.test[chosen], is_target=self.is_target[chosen]

@@ -39,7 +39,7 @@ class BandCepstra:
     deltas: int
 
     @classmethod
-    def of(cls, spectrum: FilterPowers, options: CepstraOptions) -> "BandCepstra":
+    def of(cls, spectrum: FilterPowers, options: CepstraOptions) -> BandCepstra:
         filters = spectrum.between(options.low_hz, options.high_hz)
         count = min(options.cepstra, 1 + len(spectrum.inverse))
         transform = fft.dct(np.eye(len(filters), dtype=np.float32), norm="ortho")[:, :count]
@@ -86,7 +86,7 @@ class AlignedUbm:
         spectrum: FilterPowers,
         options: tuple[AlignmentOptions, BandOptions],
         rng: np.random.Generator,
-    ) -> "AlignedUbm":
+    ) -> AlignedUbm:
         aligned, measured = (BandCepstra.of(spectrum, each) for each in options)
         views = (_views(spectrum(frames), aligned, measured) for frames in utterances)
         strided = ([view[::FRAME_STRIDE].copy() for view in own] for own in views)
@@ -131,10 +131,12 @@ class BandExtractor:
         spectrum: FilterPowers,
         options: tuple[AlignmentOptions, BandOptions],
         seed: int,
-    ) -> "BandExtractor":
+    ) -> BandExtractor:
         """T is left at its start by SVD, as EM adds nothing to so small a model."""
         rng = np.random.default_rng(seed)
-        some = [utterances[row] for row in rng.permutation(len(utterances))[:UBM_UTTERANCES]]
+        some = [
+            utterances[row] for row in rng.permutation(len(utterances))[:UBM_UTTERANCES].tolist()
+        ]
         ubm = AlignedUbm.fit(some, spectrum, options, rng)
         return cls(ubm, ivector.by_svd_alone(ubm.stats(utterances), options[1].rank, seed))
 

@@ -67,7 +67,7 @@ class Calibration:
         inputs: Inputs,
         fusion: Mapping[str, float],
         quality_penalty: float,
-    ) -> "Calibration":
+    ) -> Calibration:
         """The offset and the scale of a given fusion, by logistic regression, which minimises Cllr.
 
         A few dozen speakers cannot teach each score its own response to the quality measures.

@@ -36,7 +36,7 @@ class CmnUbm:
     @classmethod
     def fit(
         cls, utterances: Sequence[Array], size: int, components: int, rng: np.random.Generator
-    ) -> "CmnUbm":
+    ) -> CmnUbm:
         means, centred = zip(*(_about_mean(frames, size) for frames in utterances), strict=True)
         frames = np.vstack([own[::FRAME_STRIDE] for own in centred])
         model = gmm.grow(frames, components, rng)
@@ -60,9 +60,7 @@ class Envelope:
     extractor: Extractor
 
     @classmethod
-    def train(
-        cls, utterances: Sequence[Array], components: int, rank: int, seed: int
-    ) -> "Envelope":
+    def train(cls, utterances: Sequence[Array], components: int, rank: int, seed: int) -> Envelope:
         """On frames of the energy and the cepstra to use. T is left at its start by SVD, as EM
         made it worse on other corpora."""
         size = utterances[0].shape[1] - 1

@@ -21,7 +21,7 @@ class GmmStats:
     sums: Array
     log_likelihood: float
 
-    def __add__(self, other: "GmmStats") -> "GmmStats":
+    def __add__(self, other: GmmStats) -> GmmStats:
         return GmmStats(self.sums + other.sums, self.log_likelihood + other.log_likelihood)
 
     @property
@@ -41,7 +41,7 @@ class Gmm:
     variances: Array  # (C, D)
 
     @classmethod
-    def single(cls, frames: Array) -> "Gmm":
+    def single(cls, frames: Array) -> Gmm:
         """One Gaussian over the frames, to grow from."""
         wide = frames.astype(np.float64)
         return cls(np.ones(1), wide.mean(0)[None], wide.var(0)[None] + 1e-6)
@@ -101,7 +101,7 @@ class Gmm:
                 sums[component] += centred.T @ centred
         return sums
 
-    def maximise(self, stats: GmmStats) -> "Gmm":
+    def maximise(self, stats: GmmStats) -> Gmm:
         """The M step. A component that saw next to nothing keeps its mean and variance."""
         counts = stats.sums[:, :1]
         first, second = np.hsplit(stats.sums[:, 1:], 2)
@@ -112,7 +112,7 @@ class Gmm:
         floor = VARIANCE_FLOOR * np.maximum(overall, 1e-3)
         return Gmm(safe[:, 0] / safe.sum(), means, np.maximum(variances, floor))
 
-    def split(self, components: int, rng: np.random.Generator) -> "Gmm":
+    def split(self, components: int, rng: np.random.Generator) -> Gmm:
         """Split the heaviest components in two, up to `components` or twice as many as now."""
         chosen = np.argsort(-self.weights, kind="stable")[: components - len(self.weights)]
         deviations = np.sqrt(self.variances[chosen] / self.means.shape[1])

@@ -20,7 +20,7 @@ class Moments:
     deviations: Array  # (K,): of each cepstrum in training
 
     @classmethod
-    def of(cls, gmm: Gmm, cepstra: int) -> "Moments":
+    def of(cls, gmm: Gmm, cepstra: int) -> Moments:
         variances = gmm.weights @ (gmm.variances + (gmm.means - gmm.weights @ gmm.means) ** 2)
         return cls(np.sqrt(variances[:cepstra]).astype(np.float32))
 

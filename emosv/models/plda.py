@@ -32,7 +32,7 @@ class Covariances:
     @classmethod
     def fit(
         cls, vectors: Array, speakers: Array, classes: Array, options: BackendOptions
-    ) -> "Covariances":
+    ) -> Covariances:
         """By moments. `classes` run from 0; a row of class -1 counts only towards its speaker."""
         means, speaker = class_means(vectors, speakers)
         residuals, known = vectors - means[speaker], classes >= 0
@@ -61,7 +61,7 @@ class Gaussians:
     log_scales: Array  # (E, 1)
 
     @classmethod
-    def of(cls, covariances: Array) -> "Gaussians":
+    def of(cls, covariances: Array) -> Gaussians:
         whiteners = np.stack([whitener(covariance) for covariance in covariances])
         log_scales = np.log(whiteners.diagonal(0, 1, 2)).sum(1, keepdims=True)
         return cls(whiteners.astype(np.float32), log_scales)
@@ -79,7 +79,7 @@ class Plda:
     anyone: Gaussians  # of a test by an unknown speaker
 
     @classmethod
-    def of(cls, model: Covariances, enrolment_count: float) -> "Plda":
+    def of(cls, model: Covariances, enrolment_count: float) -> Plda:
         """The scorer for enrolment means that each count as `enrolment_count` recordings."""
         between = model.between
         gain = np.linalg.solve(between + model.within[0] / enrolment_count, between)
@@ -124,7 +124,7 @@ class PldaScorer:
     terms: Array  # (E, T): their own part of each class's log-likelihood ratio
 
     @classmethod
-    def of(cls, plda: Plda, tests: Array) -> "PldaScorer":
+    def of(cls, plda: Plda, tests: Array) -> PldaScorer:
         white = (tests - plda.centres) @ plda.same.whiteners
         terms = plda.same.log_density(white) - log_sum_exp(plda.class_log_likelihoods(tests))
         return cls(plda, tests, white, terms.astype(np.float32))

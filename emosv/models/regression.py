@@ -29,7 +29,7 @@ class Standardiser:
     high: Array
 
     @classmethod
-    def fit(cls, rows: Array) -> "Standardiser":
+    def fit(cls, rows: Array) -> Standardiser:
         low, high = np.quantile(rows, [0.002, 0.998], axis=0)
         return cls(rows.mean(0), np.maximum(rows.std(0), 1e-3), low, high)
 

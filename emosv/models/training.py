@@ -15,7 +15,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial, reduce
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -32,10 +32,9 @@ SUM_CELLS = 12_000_000  # of the shards' sums, that one job adds up
 
 log = logging.getLogger("emosv")
 
-Model = TypeVar("Model")
 Shard = Iterable[Array]
 Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-Loop = Callable[[Callable[[], Model], Callable[[Model, int], Model], int], Model]
+type Loop[Model] = Callable[[Callable[[], Model], Callable[[Model, int], Model], int], Model]
 
 
 class Rows(Protocol):
@@ -51,7 +50,7 @@ def in_memory() -> AbstractContextManager[Store]:
     return nullcontext(np.asarray)
 
 
-def repeat(
+def repeat[Model](
     start: Callable[[], Model], improve: Callable[[Model, int], Model], iterations: int
 ) -> Model:
     return reduce(improve, range(1, iterations + 1), start())

@@ -21,7 +21,7 @@ class TrialIndex:
     test: Array  # (trials,), or (1, T)
 
     @classmethod
-    def matrix(cls, models: int, tests: int) -> "TrialIndex":
+    def matrix(cls, models: int, tests: int) -> TrialIndex:
         return cls(np.arange(models)[:, None], np.arange(tests)[None])
 
     @property

@@ -15,12 +15,12 @@ class Ubm:
     whiteners: Array  # (C, D, D): A_c with A_c' Σ_c A_c = I
 
     @classmethod
-    def diagonal(cls, gmm: Gmm) -> "Ubm":
+    def diagonal(cls, gmm: Gmm) -> Ubm:
         whiteners = np.eye(gmm.means.shape[1]) / np.sqrt(gmm.variances)[:, None]
         return cls(gmm, whiteners.astype(np.float32))
 
     @classmethod
-    def full(cls, gmm: Gmm, scatters: Array, frames: float) -> "Ubm":
+    def full(cls, gmm: Gmm, scatters: Array, frames: float) -> Ubm:
         """From `gmm.scatters` over that many frames, each steadied by D frames of its diagonal."""
         dimension = gmm.means.shape[1]
         prior = dimension * np.eye(dimension) * gmm.variances[:, None]

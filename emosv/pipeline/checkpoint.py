@@ -3,16 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from emosv.io.arrays import load_model, save_model
 from emosv.pipeline.step import log
 
-Model = TypeVar("Model")
-
 
 @dataclass(frozen=True)
-class Resumable(Generic[Model]):
+class Resumable[Model]:
     """A `Loop` for emosv.models.training. `key` fingerprints the inputs and the settings."""
 
     folder: Path

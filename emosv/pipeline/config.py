@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import yaml
@@ -13,7 +13,6 @@ from emosv.io.files import read_text
 from emosv.options import Config, Options, Site
 
 Tree = dict[str, Any]
-Schema = TypeVar("Schema", bound=Options)
 
 
 class _Loader(yaml.BaseLoader):
@@ -106,7 +105,7 @@ def _is_group(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Options)
 
 
-def _build(schema: type[Schema], tree: Tree, group: str = "") -> Schema:
+def _build[Schema: Options](schema: type[Schema], tree: Tree, group: str = "") -> Schema:
     values = {}
     for field in msgspec.structs.fields(schema):
         name = f"{group}.{field.name}".lstrip(".")
@@ -133,7 +132,7 @@ def _kinds(schema: type[Options], prefix: str = "") -> Iterator[tuple[str, Any]]
             yield prefix + field.name, field.type
 
 
-def _load(schema: type[Schema], layers: Iterable[tuple[object, Tree]]) -> Schema:
+def _load[Schema: Options](schema: type[Schema], layers: Iterable[tuple[object, Tree]]) -> Schema:
     """Each layer is its source and its settings by dotted name. Later ones win."""
     kinds, tree = dict(_kinds(schema)), Tree()
     for source, layer in layers:

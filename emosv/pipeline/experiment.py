@@ -38,7 +38,7 @@ class Experiment:
     scores_dir: Path
 
     @classmethod
-    def at(cls, exp: Path) -> "Experiment":
+    def at(cls, exp: Path) -> Experiment:
         """For tools that are given a whole experiment."""
         return cls(exp / "data", exp / "feats", exp / "scores")
 

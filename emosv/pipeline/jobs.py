@@ -11,7 +11,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 from threadpoolctl import threadpool_limits
@@ -23,11 +23,8 @@ from emosv.pipeline.resources import jobs_that_fit
 
 QUEUE_JOBS = 4  # without --nj
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def shards(items: Sequence[Item], size: float) -> list[Sequence[Item]]:
+def shards[Item](items: Sequence[Item], size: float) -> list[Sequence[Item]]:
     """Even runs of at most `size`. They follow from the data alone, so --nj changes no result."""
     count = math.ceil(len(items) / size)
     count = min(len(items), count + count % 2 if count > 1 else count)  # most CPUs come in pairs
@@ -68,7 +65,9 @@ class _Backend(joblib.ParallelBackendBase):
         return out.result()
 
 
-def _run_job(work: Callable[[], Result], log_file: Path, threads: int, tries: int) -> Result:
+def _run_job[Result](
+    work: Callable[[], Result], log_file: Path, threads: int, tries: int
+) -> Result:
     started = time.perf_counter()
     with log_file.open("a", encoding="utf-8") as file, threadpool_limits(threads):
         while True:
@@ -127,7 +126,7 @@ class Jobs:
             count, _Backend(executor), return_as="generator", batch_size=1, pre_dispatch=handed_out
         )
 
-    def map(
+    def map[Item, Result](
         self, name: str, work: Callable[[int, Item], Result], items: Sequence[Item]
     ) -> Iterator[Result]:
         """work(number, item) for each item, in order. Each logs to log/<name>.<number>.log."""
@@ -149,7 +148,7 @@ class Jobs:
             results = tqdm(results, name, len(jobs), leave=False, delay=2)
         yield from results
 
-    def _on_workers(self, jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+    def _on_workers[Result](self, jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
         self._parallel = self._parallel or self._start()
         try:
             yield from self._parallel(joblib.delayed(job)() for job in jobs)

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +18,6 @@ FOLDERS = (*PARTS, AUGMENTED)
 TRAINING = ("train", AUGMENTED)
 BATCH = 32  # utterances
 
-Item = TypeVar("Item")
 Transform = Callable[[Sequence[Record]], Iterable[Array]]
 
 
@@ -37,10 +35,10 @@ def fingerprint(records: Sequence[Record], *settings: object) -> str:
     return digest(records, [signature(ark) for ark in sorted({r.ark for r in records})], settings)
 
 
-def sample(items: Sequence[Item], count: int | None, seed: int) -> list[Item]:
+def sample[Item](items: Sequence[Item], count: int | None, seed: int) -> list[Item]:
     """At most `count` of the items, at random, in their order."""
     chosen = np.random.default_rng(seed).permutation(len(items))[:count]
-    return [items[index] for index in np.sort(chosen)]
+    return [items[index] for index in np.sort(chosen).tolist()]
 
 
 def in_batches(

@@ -41,7 +41,7 @@ class Plan:
     config_yaml: str
 
     @classmethod
-    def current(cls) -> "Plan":
+    def current(cls) -> Plan:
         return cls(**json.loads(os.environ["EMOSV_PLAN"]))
 
     @property

@@ -37,7 +37,7 @@ LAST_DATA_STAGE = 1
 EVALUATION_PARTS = {"enroll", "test"}  # nothing is trained on them, so each can be redone alone
 _DATA_STAMP = "data"  # one name for every corpus's script, as only the last one's stamp is true
 
-running: "Stage | None" = None  # what `run_step` reports to
+running: Stage | None = None  # what `run_step` reports to
 
 
 def corpus_of_data(data: Path) -> str | None:

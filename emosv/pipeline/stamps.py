@@ -71,7 +71,7 @@ def _differences(name: str, before: Any, now: Any) -> Iterator[str]:
 def read_stamp(path: Path) -> Stamp | None:
     try:
         return Stamp(**json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         return None
 
 

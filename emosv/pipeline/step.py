@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, NoReturn, get_args, get_origin
 
 from emosv import commands
 from emosv.options import Config
@@ -26,9 +26,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("emosv")
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 
 def add_shared_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -38,7 +35,7 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
     add("--cmd", help='where jobs run: run.pl, "slurm.pl --mem 4G", queue.pl, pbs.pl, an address')
 
 
-def _unnumbered(work: Callable[[Item], Result], _job: int, item: Item) -> Result:
+def _unnumbered[Item, Result](work: Callable[[Item], Result], _job: int, item: Item) -> Result:
     return work(item)
 
 
@@ -49,13 +46,15 @@ class Step:
         self._recipe, self._arguments, self._output = recipe, arguments, output
 
     @cached_property
-    def jobs(self) -> "Jobs":
+    def jobs(self) -> Jobs:
         from emosv.pipeline.watched_jobs import WatchedJobs  # only a step that maps needs joblib
 
         command = parse_command(self._arguments.cmd or "", self._recipe)
         return WatchedJobs(self._arguments.nj, command, self._output / "log")
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterator[Result]:
         """Like the built-in `map`, on the step's jobs. The logs are named after the function."""
         name = (work.func if isinstance(work, partial) else work).__name__
         return self.jobs.map(name, partial(_unnumbered, work), items)

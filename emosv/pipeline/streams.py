@@ -45,7 +45,7 @@ class SavedStream:
     plugins: tuple[str, ...] = ()
 
     @classmethod
-    def save(cls, stream: Stream, name: str, folder: Path, config: Config) -> "SavedStream":
+    def save(cls, stream: Stream, name: str, folder: Path, config: Config) -> SavedStream:
         save_model(folder / f"{name}.npz", stream)
         return cls(name, folder, () if is_built_in(type(stream)) else config.plugin_files)
 

@@ -35,12 +35,12 @@ class Inputs:
     seconds: dict[str, float]
 
     @classmethod
-    def of_part(cls, feats: Path, folders: Sequence[Path], part: str) -> "Inputs":
+    def of_part(cls, feats: Path, folders: Sequence[Path], part: str) -> Inputs:
         streams = {name: read_scp(scp) for name, scp in streams_in(folders, part).items()}
         seconds = read_numbers(feats / part / "utt2speech")
         return cls(list(seconds), read_scp(feats / part / "feats.scp"), streams, seconds)
 
-    def select(self, keys: Sequence[str]) -> "Inputs":
+    def select(self, keys: Sequence[str]) -> Inputs:
         streams = {name: {key: own[key] for key in keys} for name, own in self.streams.items()}
         feats = {key: self.feats[key] for key in keys}
         return Inputs(keys, feats, streams, {key: self.seconds[key] for key in keys})

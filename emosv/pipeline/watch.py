@@ -11,7 +11,7 @@ settings_read: set[str] = set()  # top-level names, such as ubm and seed
 
 class WatchedConfig(Config, frozen=True):
     @classmethod
-    def of(cls, config: Config) -> "WatchedConfig":
+    def of(cls, config: Config) -> WatchedConfig:
         return cls(**msgspec.structs.asdict(config))
 
     def __post_init__(self) -> None:

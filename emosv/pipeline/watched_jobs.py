@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from emosv.pipeline.jobs import Item, Jobs, Result
+from emosv.pipeline.jobs import Jobs
 from emosv.pipeline.watch import settings_read
 
 
-def _with_settings_read(
+def _with_settings_read[Item, Result](
     work: Callable[[int, Item], Result], job: int, item: Item
 ) -> tuple[Result, set[str]]:
     return work(job, item), set(settings_read)
 
 
 class WatchedJobs(Jobs):
-    def map(
+    def map[Item, Result](
         self, name: str, work: Callable[[int, Item], Result], items: Sequence[Item]
     ) -> Iterator[Result]:
         for result, names in super().map(name, partial(_with_settings_read, work), items):

@@ -5,7 +5,6 @@ They join the model's own subsystems and replace none, since only those have met
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,8 +19,6 @@ from emosv.systems.subsystems import Subsystem
 from emosv.systems.tnorm import COHORT_TAKES, AdaptiveTNorm
 from emosv.types import Array
 
-Part = TypeVar("Part")
-
 ADAPTED = "adapted"  # starts the name of every part that adaptation adds
 # So many speakers take an estimate halfway from the training corpus's to their own.
 MEAN_SPEAKERS, WITHIN_SPEAKERS = 15, 5
@@ -35,7 +32,7 @@ class Corpus:
     labels: TrainingSet
     recordings: Recordings
 
-    def of_speakers(self, speakers: Array) -> "Corpus":
+    def of_speakers(self, speakers: Array) -> Corpus:
         rows = np.isin(self.labels.speakers, speakers)
         return Corpus(self.labels[rows], self.recordings[rows])
 
@@ -84,7 +81,7 @@ def adapted_name(subsystem: str) -> str:
     return f"{ADAPTED}_{subsystem}"
 
 
-def unadapted(parts: Mapping[str, Part]) -> dict[str, Part]:
+def unadapted[Part](parts: Mapping[str, Part]) -> dict[str, Part]:
     return {name: part for name, part in parts.items() if not name.startswith(ADAPTED)}
 
 

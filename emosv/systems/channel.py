@@ -27,7 +27,7 @@ class ChannelDetector:
     whitener: Array
 
     @classmethod
-    def train(cls, stream: str, data: TrainingSet) -> "ChannelDetector":
+    def train(cls, stream: str, data: TrainingSet) -> ChannelDetector:
         originals = data.vectors[data.is_original]
         data = data[np.arange(0, len(data.rows), 1 + len(data.rows) // MAX_ROWS)]
         standardise = Standardiser.fit(data.vectors)

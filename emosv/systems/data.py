@@ -31,7 +31,7 @@ class TrainingSet:
     augmentations: Array  # names; `plain` for an original, and for a change of speed alone
     channels: Array  # the number of a channel that several speakers went through, or 0
 
-    def __getitem__(self, rows: Array) -> "TrainingSet":
+    def __getitem__(self, rows: Array) -> TrainingSet:
         return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
 
     @property
@@ -49,12 +49,12 @@ class TrainingSet:
     def is_original(self) -> Array:
         return (self.speeds == 1) & ~self.augmented
 
-    def without(self, kinds: Sequence[str]) -> "TrainingSet":
+    def without(self, kinds: Sequence[str]) -> TrainingSet:
         """The rows of all other kinds of augmentation."""
         is_dropped = np.isin(self.augmentations, kinds)
         return self[~is_dropped] if is_dropped.any() else self
 
-    def originals(self) -> "TrainingSet":
+    def originals(self) -> TrainingSet:
         return self[self.is_original]
 
     def require_repeats(self) -> None:
@@ -115,7 +115,7 @@ class Recordings:
     def __len__(self) -> int:
         return len(self.seconds)
 
-    def __getitem__(self, rows: Array | slice) -> "Recordings":
+    def __getitem__(self, rows: Array | slice) -> Recordings:
         vectors = {name: vectors[rows] for name, vectors in self.vectors.items()}
         return Recordings(vectors, self.seconds[rows])
 
@@ -124,12 +124,12 @@ class Recordings:
         return np.column_stack([self.seconds, *self.vectors.values()]).astype(np.float32)
 
     @classmethod
-    def of_rows(cls, rows: Array, dimensions: Mapping[str, int]) -> "Recordings":
+    def of_rows(cls, rows: Array, dimensions: Mapping[str, int]) -> Recordings:
         seconds, *vectors = np.hsplit(rows, np.cumsum([1, *dimensions.values()])[:-1])
         return cls(dict(zip(dimensions, vectors, strict=True)), seconds[:, 0])
 
     @classmethod
-    def joined(cls, groups: Sequence["Recordings"]) -> "Recordings":
+    def joined(cls, groups: Sequence[Recordings]) -> Recordings:
         vectors = {
             name: np.concatenate([g.vectors[name] for g in groups]) for name in groups[0].vectors
         }

@@ -30,7 +30,7 @@ class EmotionClassifier:
     @classmethod
     def of(
         cls, mixtures: Mapping[str, MixturePlda], emotions: Array, originals: Recordings
-    ) -> "EmotionClassifier":
+    ) -> EmotionClassifier:
         classifier = cls(dict(mixtures), emotions, 0.0)
         likelihoods = classifier._log_likelihoods(classifier.project(originals))
         return replace(classifier, typical=float(log_sum_exp(likelihoods).mean()))
@@ -72,7 +72,7 @@ class AttributeRegression:
     rated: bool  # whether the training set has attribute ratings
 
     @classmethod
-    def train(cls, projected: Projected, labels: TrainingSet) -> "AttributeRegression":
+    def train(cls, projected: Projected, labels: TrainingSet) -> AttributeRegression:
         rated = bool((~np.isnan(labels.attributes).any(1)).sum() >= MIN_RATED)
         targets = {
             "attributes": labels.attributes if rated else np.zeros_like(labels.attributes),

@@ -47,7 +47,7 @@ class Ensemble:
     layout: Layout  # of a speaker's model: each subsystem's, and the enrolment's quality measures
 
     @classmethod
-    def train(cls, sets: TrainingSets, emotions: Array, config: Config) -> "Ensemble":
+    def train(cls, sets: TrainingSets, emotions: Array, config: Config) -> Ensemble:
         subsystems, t_norms, mixtures = {}, {}, {}
         streams = chosen_streams(config)
         for name, (stream, kind) in chosen_subsystems(config).items():
@@ -65,7 +65,7 @@ class Ensemble:
         anyone = Recordings({stream: d.vectors[:1] for stream, d in sets.items()}, np.ones(1))
         return cls(dimensions, subsystems, t_norms, quality, Layout({})).laid_out(anyone)
 
-    def laid_out(self, anyone: Recordings) -> "Ensemble":
+    def laid_out(self, anyone: Recordings) -> Ensemble:
         """With the layout that its parts need, as one enrolment shows it."""
         shapes = {name: part.shape[1:] for name, part in self._parts([anyone]).items()}
         return replace(self, layout=Layout(shapes))
@@ -78,7 +78,7 @@ class Ensemble:
         """A row for each speaker."""
         return self.layout.join(self._parts(speakers))
 
-    def examine(self, tests: Recordings) -> "Examined":
+    def examine(self, tests: Recordings) -> Examined:
         scorers = {name: subsystem.scorer(tests) for name, subsystem in self.subsystems.items()}
         means = {name: own.mean(scorers[name], len(tests)) for name, own in self.t_norms.items()}
         return Examined(self.layout, len(tests), scorers, means, self.quality.of_tests(tests))

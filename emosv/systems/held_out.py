@@ -36,7 +36,7 @@ class HeldOut:
             self.of_test("channel") == self.of_enrolment("channel")
         )
 
-    def __getitem__(self, chosen: Array) -> "HeldOut":
+    def __getitem__(self, chosen: Array) -> HeldOut:
         """Some of the trials."""
         trials = TrialIndex(self.evidence.trials.model[chosen], self.evidence.trials.test[chosen])
         scores = {name: values[chosen] for name, values in self.evidence.scores.items()}
@@ -56,7 +56,7 @@ class HeldOut:
         return weights / np.bincount(self.is_target, weights)[self.is_target.astype(int)] / 2
 
     @classmethod
-    def joined(cls, blocks: Sequence["HeldOut"]) -> "HeldOut":
+    def joined(cls, blocks: Sequence[HeldOut]) -> HeldOut:
         models, tests, each = 0, 0, [block.evidence for block in blocks]
         columns = []
         for block, evidence in zip(blocks, each, strict=True):

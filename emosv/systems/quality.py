@@ -40,7 +40,7 @@ class QualityMeasures:
         emotions: Array,
         config: Config,
         trained: Mapping[str, MixturePlda],
-    ) -> "QualityMeasures":
+    ) -> QualityMeasures:
         """`trained` has any stream's mixture that a subsystem has trained already."""
         streams = {name: kind for name, kind in chosen_streams(config).items() if name in sets}
         scored = {name: kind for name, kind in streams.items() if kind.scored}

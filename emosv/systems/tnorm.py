@@ -27,7 +27,7 @@ class AdaptiveTNorm:
     top: int
 
     @classmethod
-    def train(cls, back_end: BackEnd, data: TrainingSet, config: Config) -> "AdaptiveTNorm":
+    def train(cls, back_end: BackEnd, data: TrainingSet, config: Config) -> AdaptiveTNorm:
         rng, neutral = np.random.default_rng(config.seed), data[data.neutral & ~data.augmented]
         chosen = rng.permutation(np.unique(neutral.pseudo_speakers))[: config.final.cohort]
         takes = [
