@@ -244,6 +244,20 @@ def add_trials_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def channel_number(text: str) -> int:
+    """The type of the option --channel."""
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a channel; they are counted from 0")
+    return int(text)
+
+
+def _choose_channel(data: Path, channel: int) -> None:
+    """The channel goes into `segments`, where every later step finds it."""
+    for folder in (data / name for name in ("all", *PARTS)):
+        if (folder / "wav.scp").exists():
+            write_data(folder, [utterance.on_channel(channel) for utterance in read_data(folder)])
+
+
 def run_preparation(
     prepare: Callable[..., None],
     obtain: Callable[[Path], None] | None = None,
@@ -255,18 +269,24 @@ def run_preparation(
     """
     parser = commands.Parser(sys.modules["__main__"].__doc__)
     parser.add_argument("--obtain", action="store_true", help="fetch the corpus into corpus_dir")
+    parser.add_argument(
+        "--channel", type=channel_number, metavar="N", help="read this channel alone, from 0"
+    )
     parser.add_argument("corpus_dir", type=Path)
     parser.add_argument("data_dir", type=Path, nargs="?")
     for add_options in options:
         add_options(parser)
     arguments = vars(parser.parse())
     corpus, data = arguments.pop("corpus_dir").absolute(), arguments.pop("data_dir")
+    channel = arguments.pop("channel")
     if arguments.pop("obtain") == bool(data):
         parser.error("give either data_dir or --obtain")
 
     def main() -> None:
         if data:
             prepare(corpus, data, **arguments)
+            if channel is not None:
+                _choose_channel(data, channel)
         elif obtain:
             obtain(corpus)
         else:

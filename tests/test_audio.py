@@ -322,11 +322,6 @@ def test_channels_that_are_out_of_phase_do_not_cancel(tmp_path, kind):
         assert np.abs(decoded(audio) - SIGNAL).max() < 1e-3
 
 
-def test_channels_that_differ_are_averaged():
-    stereo = np.stack([SIGNAL, SIGNAL[::-1]], 1)
-    assert np.array_equal(decoded((stereo, 16000)), stereo.mean(1))
-
-
 @pytest.mark.parametrize("kind", ["wav", "flac"])
 def test_a_segment_names_its_channel(tmp_path, kind):
     soundfile.write(path := tmp_path / f"a.{kind}", np.stack([SIGNAL, SIGNAL[::-1]], 1), 16000)
@@ -338,7 +333,7 @@ def test_a_segment_names_its_channel(tmp_path, kind):
     signals = (recording.read(16000, *u.span) for u, recording in opened(groups, tmp_path))
     assert np.array_equal(next(signals), channels[0, :16000])
     assert np.array_equal(next(signals), channels[1, 8000:])
-    with pytest.raises(EmosvError, match=r"has 2 channel.*names channel 2"):
+    with pytest.raises(EmosvError, match=r"has 2 channel.*no channel 2"):
         next(signals)
 
 

@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from emosv.errors import EmosvError
-from emosv.io.recording import Recording, require_within_limit, resample, to_mono
+from emosv.io.recording import Downmix, Recording, require_within_limit, resample
 from emosv.io.uncompressed import open_uncompressed
 from emosv.types import Array
 
@@ -104,7 +104,7 @@ def _used_bits(samples: Array) -> int | None:
     return next((bits for bits in (16, 32) if peak <= 2 ** (bits - 1)), None)
 
 
-def _from_samples(given: Any, sample_rate: float | None, rate: int) -> Array:
+def _from_samples(given: Any, sample_rate: float | None, rate: int, channel: int | None) -> Array:
     try:
         samples = np.asarray(given)
     except (ValueError, TypeError, RuntimeError) as cause:
@@ -122,10 +122,13 @@ def _from_samples(given: Any, sample_rate: float | None, rate: int) -> Array:
     if not isinstance(sample_rate, Real) or not MIN_RATE <= sample_rate < np.inf:
         raise EmosvError(f"audio given as samples needs its sample_rate in Hz, not {sample_rate!r}")
     require_within_limit("the audio", len(samples) / sample_rate)
-    return resample(to_mono(columns, _used_bits(samples)), sample_rate, rate)
+    downmix = Downmix("the audio", channel)
+    mono = downmix.mono(columns, sample_rate, _used_bits(samples))
+    downmix.require_same_speech()
+    return resample(mono, sample_rate, rate)
 
 
-def _from_file(file: IO[bytes], rate: int) -> Signal:
+def _from_file(file: IO[bytes], rate: int, channel: int | None) -> Signal:
     """A whole open file, wherever it was left. A stream is read from where it stands."""
     name = path if isinstance(path := getattr(file, "name", None), str) else "the audio"
     if isinstance(file, io.TextIOBase) or getattr(file, "closed", False):
@@ -133,7 +136,7 @@ def _from_file(file: IO[bytes], rate: int) -> Signal:
     if getattr(file, "seekable", bool)():
         file.seek(0)
     with ExitStack() as stack:
-        return Signal(_recording(name, _copied(file, stack), None, stack).read(rate), name)
+        return Signal(_recording(name, _copied(file, stack), channel, stack).read(rate), name)
 
 
 def _as_pair(audio: object) -> tuple[Any, Any] | None:
@@ -145,21 +148,24 @@ def _as_pair(audio: object) -> tuple[Any, Any] | None:
     return None
 
 
-def load_audio(audio: Audio, rate: int, sample_rate: float | None = None) -> Signal:
+def load_audio(
+    audio: Audio, rate: int, sample_rate: float | None = None, channel: int | None = None
+) -> Signal:
     """One recording at `rate`, in any form that the Python API takes.
 
     That is a path, a file's bytes, an open file, samples with their `sample_rate`, or a pair of
-    samples and their rate. A path is never a command.
+    samples and their rate. A path is never a command. Without a `channel`, counted from 0, the
+    channels are mixed, unless they hold different speech.
     """
     if isinstance(audio, str | os.PathLike):
-        with open_audio(Path(os.path.expanduser(audio))) as recording:
+        with open_audio(Path(os.path.expanduser(audio)), channel) as recording:
             return Signal(recording.read(rate), recording.name)
     if isinstance(audio, bytes | bytearray | memoryview):
-        return _from_file(io.BytesIO(audio), rate)
+        return _from_file(io.BytesIO(audio), rate, channel)
     if hasattr(audio, "read"):
-        return _from_file(audio, rate)  # type: ignore[arg-type]
+        return _from_file(audio, rate, channel)  # type: ignore[arg-type]
     samples, sample_rate = _as_pair(audio) or (audio, sample_rate)
-    return Signal(_from_samples(samples, sample_rate, rate), "the audio")
+    return Signal(_from_samples(samples, sample_rate, rate, channel), "the audio")
 
 
 def _is_one_recording(item: Any) -> bool:

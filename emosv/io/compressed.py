@@ -5,6 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, groupby
 from typing import IO, NamedTuple
 
@@ -160,7 +161,7 @@ class CompressedRecording(Recording):
             # The rate and the channels may change where two files were joined.
             runs = groupby(frames, lambda f: (f.sample_rate, f.layout.name, f.format.name))
             for (source_rate, *_), run in runs:
-                blocks = map(self._mono, _blocks(run))
+                blocks = map(partial(self._downmix.mono, rate=source_rate), _blocks(run))
                 if source_rate == rate:
                     yield from blocks
                 else:
@@ -168,8 +169,7 @@ class CompressedRecording(Recording):
                     yield from map(resampler.resample_chunk, blocks)
                     yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
-    def read(self, rate: int, start: float = 0, end: float = -1) -> Array:
-        start, end = self.span(start, end)
+    def _read(self, rate: int, start: float, end: float) -> Array:
         first = round(start * rate)
         count = round(end * rate) - first if end < self.seconds else None  # None: to the very end
         if not self._decoder or rate != self._kept_rate or first < self._kept_from:

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from emosv.errors import EmosvError
@@ -61,6 +61,12 @@ class Utterance:
     @property
     def channel(self) -> int | None:
         return self.segment.channel if self.segment else None
+
+    def on_channel(self, channel: int) -> Utterance:
+        """The same stretch of that channel, unless its segment names one already."""
+        if self.channel is not None:
+            return self
+        return replace(self, segment=Segment(self.recording, *self.span, channel))
 
     @property
     def rated(self) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import soxr
 
 from emosv.errors import EmosvError
+from emosv.io.stereo import ChannelComparison
 from emosv.types import Array
 
 MAX_HOURS = 4
@@ -44,6 +45,29 @@ def to_mono(samples: Array, bits: int | None = None) -> Array:
     return mono
 
 
+class Downmix:
+    """Makes a recording mono block by block: one channel, or the mix of like channels."""
+
+    def __init__(self, name: str, channel: int | None) -> None:
+        self._name, self._channel, self._comparison = name, channel, ChannelComparison(name)
+
+    def mono(self, block: Array, rate: float, bits: int | None = None) -> Array:
+        channel, count = self._channel, block.shape[1]
+        if channel is None:
+            self._comparison.add(block, rate)
+            return to_mono(block, bits)
+        if not np.issubdtype(type(channel), np.integer) or not 0 <= channel < count:
+            raise EmosvError(
+                f"{self._name} has {count} channel(s), counted from 0, and so no channel "
+                f"{channel!r}. Correct --channel, channel= or the segments file"
+            )
+        return to_mono(block[:, channel, None], bits)
+
+    def require_same_speech(self) -> None:
+        """Refuse the blocks so far if they mixed different speech."""
+        self._comparison.require_same_speech()
+
+
 def require_within_limit(name: str, seconds: float) -> None:
     if seconds > MAX_HOURS * 3600:
         raise EmosvError(
@@ -67,7 +91,8 @@ class Recording(ABC):
     """An open recording, from which any stretch can be read: of one channel, or of their mix."""
 
     def __init__(self, name: str, rate: int, seconds: float, channel: int | None) -> None:
-        self.name, self.rate, self.seconds, self._channel = name, rate, seconds, channel
+        self.name, self.rate, self.seconds = name, rate, seconds
+        self._downmix = Downmix(name, channel)
 
     def span(self, start: float = 0, end: float = -1) -> tuple[float, float]:
         """A stretch in seconds by Kaldi's rules: -1 is the end, a small overshoot is clipped."""
@@ -80,16 +105,12 @@ class Recording(ABC):
         require_within_limit(self.name, end - start)
         return start, end
 
-    @abstractmethod
     def read(self, rate: int, start: float = 0, end: float = -1) -> Array:
         """Mono float32 samples at `rate`. Only the result is ever whole in memory."""
+        samples = self._read(rate, *self.span(start, end))
+        self._downmix.require_same_speech()
+        return samples
 
-    def _mono(self, block: Array) -> Array:
-        if self._channel is None:
-            return to_mono(block)
-        if self._channel >= block.shape[1]:
-            raise EmosvError(
-                f"{self.name} has {block.shape[1]} channel(s), counted from 0, but a segment names "
-                f"channel {self._channel}. Correct the segments file"
-            )
-        return to_mono(block[:, self._channel, None])
+    @abstractmethod
+    def _read(self, rate: int, start: float, end: float) -> Array:
+        """The samples of a stretch that `span` has checked."""

@@ -25,8 +25,8 @@ class UncompressedRecording(Recording):
         super().__init__(name, sound.samplerate, sound.frames / sound.samplerate, channel)
         self._sound = sound
 
-    def read(self, rate: int, start: float = 0, end: float = -1) -> Array:
-        first, last = (round(time * self.rate) for time in self.span(start, end))
+    def _read(self, rate: int, start: float, end: float) -> Array:
+        first, last = (round(time * self.rate) for time in (start, end))
         try:
             return self._read_samples(first, last, rate)
         except soundfile.LibsndfileError as cause:
@@ -43,7 +43,7 @@ class UncompressedRecording(Recording):
         signal, filled = np.empty((last - first) * rate // self.rate + 2, np.float32), 0
         for position in range(first, last, BLOCK_SAMPLES):
             wanted = min(BLOCK_SAMPLES, last - position)
-            block = self._mono(self._sound.read(wanted, kind, always_2d=True))
+            block = self._downmix.mono(self._sound.read(wanted, kind, always_2d=True), self.rate)
             if len(block) < wanted:
                 raise truncated(self.name)
             if stream:
