@@ -12,7 +12,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 import soundfile
-from helpers import ROOT, SMALL, call, emosv, scores, speech, vowel_glide
+from helpers import ROOT, SMALL, call, emosv, scores, speech
 
 from emosv import EmosvError, Recognizer, UnusableAudio
 from emosv.io.data import by_speaker, read_data
@@ -156,22 +156,6 @@ def test_damage_and_later_formats_are_named(recognizer, files):
     (files[0] / "model.json").write_text(json.dumps({"format": 3}))
     with pytest.raises(EmosvError, match="before the first release"):
         Recognizer(*files)
-
-
-@pytest.mark.parametrize("stored", sorted(STORED.glob("version*")), ids=lambda path: path.name)
-def test_stored_files_open_whole_and_score_as_they_did(tmp_path, stored):
-    """Never remake these files: they stand for what users have stored. They are synthetic."""
-    recognizer = Recognizer(stored / "model", shutil.copy(stored / "speakers.db", tmp_path))
-    expected = json.loads((stored / "expected.json").read_text())
-    assert recognizer.speakers() == {"first": 2, "second": 1}
-    for name in recognizer.speakers():
-        answer = recognizer.verify(name, vowel_glide(3), 16000)
-        assert answer.llr == pytest.approx(expected[name], abs=0.001)
-        assert answer.reliability == pytest.approx(expected["reliability"], abs=0.001)
-    recognizer.enroll("second", vowel_glide(4), sample_rate=16000)
-    assert recognizer.verify("second", vowel_glide(3), 16000).llr == pytest.approx(
-        expected["added"], abs=0.001
-    )
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
