@@ -11,7 +11,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -178,10 +178,20 @@ def _lineages(folder: Path) -> dict[Path, list[str]]:
     return lineages
 
 
-def prune(folder: Path, keep: Collection[str]) -> int:
-    """Delete the earlier models that no listed identity needs, and say how many they were."""
-    lineages = _lineages(folder).items()
-    unused = {path for path, own in lineages if path.name != NEWEST and set(own).isdisjoint(keep)}
+def prune(folder: Path, keep: Mapping[Path, str]) -> int:
+    """Delete the earlier models that no speakers file needs, and say how many they were.
+
+    `keep` gives the identity of the model that made each speakers file.
+    """
+    lineages = _lineages(folder)
+    for file, identity in keep.items():
+        if not any(identity in lineage for lineage in lineages.values()):
+            raise EmosvError(f"no model in {folder} made {file}; nothing is deleted")
+    unused = {
+        path
+        for path, lineage in lineages.items()
+        if path.name != NEWEST and set(lineage).isdisjoint(keep.values())
+    }
     needed = {file for path in _manifests(folder) if path not in unused for file in _files(path)}
     for path in unused:
         for file in (path, *_files(path) - needed):

@@ -293,3 +293,12 @@ for command, *rest in (["enroll", "a"], ["verify", "a"], ["identify"]):
 assert "kaldiio" not in sys.modules
 """
     assert call(sys.executable, "-c", program, MODEL, tmp_path / "s", clips[0]).count("llr") == 2
+
+
+def test_prune_refuses_a_speakers_file_of_another_model(emosv, tmp_path):
+    folder = shutil.copytree(MODEL, tmp_path / "model")
+    repack(folder, MODEL, target_prior=0.5)
+    before = set(folder.iterdir())
+    foreign = shutil.copy(STORED.with_name("version4_encoder") / "speakers.db", tmp_path)
+    output = emosv("prune", "--model", folder, "--keep", foreign, status=1)
+    assert f"made {foreign}; nothing is deleted" in output and set(folder.iterdir()) == before

@@ -21,9 +21,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    identities = set()
+    identities = {}
     for file in arguments.keep or []:
         if not (identity := SpeakerFile(file).identity()):
             raise EmosvError(f"{file} is missing or empty; nothing is deleted")
-        identities.add(identity)
+        identities[file] = identity
     print(f"deleted {prune(arguments.model, identities)} earlier model(s)")
