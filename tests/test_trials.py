@@ -56,8 +56,8 @@ def test_a_speaker_enrols_on_all_of_their_utterances(saved):
     ("text", "message"),
     [
         ("1 ann/1.wav 2.wav", "list:1: '2.wav' could be any of 2"),
-        ("1 ann-1 ann-2\nann-1 bob-1 nontarget", r"list:2: .* is not: 1\|0 enrolment test$"),
-        ("ann-1 ann-2", r"list:1: .* is not: enrolment test target\|nontarget, or 1\|0"),
+        ("1 ann-1 ann-2\nann-1 bob-1 nontarget", r"list:2: .* is not: label enrolment test$"),
+        ("ann-1 ann-2", "list:1: .* is not: enrolment test label"),
         ("1 ann-1 ann-2\n1 ann/1.wav ann-2", "list:2: .* is already on line 1"),
         ("\n", "is empty"),
     ],
@@ -100,3 +100,68 @@ def test_a_bad_score_file(saved, text, message):
 def test_joined_lists_keep_their_trials():
     lists = [all_trials(UTTERANCES[::2], UTTERANCES[1::2]), all_trials(UTTERANCES, UTTERANCES[:1])]
     assert listed(join_trials(lists)) == listed(lists[0]) + listed(lists[1])
+
+
+LISTS = {
+    "CN-Celeb": "a x 1\nb y 0",
+    "SITW": "a x tgt\nb y imp",
+    "NIST": "modelid\tsegmentid\tside\ttargettype\tgender\na\tx\ta\ttarget\tf\n"
+    "b\ty\ta\tnontarget\tm",
+    "header": "enrol test target\na x target\nb y nontarget",
+    "commas": "a, x, target\nb, y, nontarget",
+    "spreadsheet": '"Label","File 1","File 2",\n"TRUE","a","x",\n,,,\n"FALSE","b","y",',
+    "columns by title": "test,note,label,enrol\nx,,1,a\ny,odd,0,b",
+    "comments": "# made by hand\n# enrol test label\na x 1\nb y 0",
+    "semicolons": "1;a;x\n0;b;y",
+}
+
+
+@pytest.mark.parametrize("kind", LISTS)
+def test_lists_of_other_corpora(saved, kind):
+    pairs = read_pairs(saved(LISTS[kind]), need_labels=True)
+    assert (pairs.model_ids, pairs.test_ids) == (["a", "b"], ["x", "y"])
+    assert pairs.values.tolist() == [1, 0]
+
+
+def test_a_header_is_known_by_its_titles_alone(saved):
+    assert read_pairs(saved("enroll_wav,test_wav\na,x")).model_ids == ["a"]
+    assert read_pairs(saved("enroll x\nscore/a.wav x")).model_ids == ["enroll", "score/a.wav"]
+    with pytest.raises(EmosvError, match="list:1: 'a x targte' is not"):
+        read_pairs(saved("a x targte\nb y nontarget"))
+
+
+def test_names_that_look_like_labels_or_hold_separators(saved):
+    pairs = read_pairs(saved("1 7 0\n2 7 1"))
+    assert (pairs.model_ids, pairs.values.tolist()) == (["1", "2"], [0, 1])
+    assert read_pairs(saved("a,1.wav x\nb y")).model_ids == ["a,1.wav", "b"]
+    assert read_pairs(saved("a\tx\n" * 5000 + "my b\ty")).model_ids == ["a", "my b"]
+
+
+SCORES = {
+    "label last": "a.wav x.wav 1 1\nb.wav y.wav -2.5 0",
+    "label first": "1 a.wav x.wav 1\n0 b.wav y.wav -2.5",
+    "SpeechBrain": "a x 1 1\nb y 0 -2.5",
+    "WeSpeaker": "a.wav x.wav 1 target 9 8 0.1 0.2\nb.wav y.wav -2.5 nontarget 9 8 0.1 0.2",
+    "NIST": "modelid\tsegmentid\tside\tLLR\na.wav\tx.wav\ta\t1\nb.wav\ty.wav\ta\t-2.5",
+    "commas": "enrol,test,score\na.wav,x.wav,1\nb.wav,y.wav,-2.5",
+    "pandas": ",test,enrol,score,label\n0,x.wav,a.wav,1,1\n1,y.wav,b.wav,-2.5,0",
+    "decimal commas": "a.wav;x.wav;1\nb.wav;y.wav;-2,5",
+}
+
+
+@pytest.mark.parametrize("kind", SCORES)
+def test_scores_of_other_toolkits(saved, kind):
+    trials = read_pairs(saved("1 a.wav x.wav\n0 b.wav y.wav"))
+    assert read_scores(saved(SCORES[kind], "scores"), trials).tolist() == [1, -2.5]
+
+
+def test_a_score_is_never_guessed(saved):
+    with pytest.raises(EmosvError, match="scores:1: 'a x 3 7' is not"):
+        read_scores(saved("a x 3 7", "scores"), read_pairs(saved("a x")))
+    with pytest.raises(EmosvError, match="no score for 2 of the 2"):
+        read_scores(saved("a x 3", "scores"), read_pairs(saved("a.wav x\na.flac x")))
+
+
+def test_a_target_trial_between_two_speakers_is_refused(saved):
+    with pytest.raises(EmosvError, match=r"list:2: 'ann-1 bob-1' is a target .* 'ann' and 'bob'"):
+        read_trials(saved("1 ann-1 ann-2\n1 ann-1 bob-1"), UTTERANCES, UTTERANCES)

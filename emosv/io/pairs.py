@@ -4,61 +4,25 @@ Names mean nothing here. emosv.io.trials ties them to speakers and utterances.
 """
 
 import itertools
+import re
 from array import array
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from emosv.errors import EmosvError
+from emosv.io import layouts
 from emosv.io.files import replacing
 from emosv.io.tables import composed, numbered_lines
 from emosv.types import Array
 
 _LINES_AT_ONCE = 100_000
-_KALDI_LABELS = {"target": 1.0, "nontarget": 0.0}
-_VOXCELEB_LABELS = {"1": 1.0, "0": 0.0}
-
-
-class _Form(NamedTuple):
-    """One layout of a line. The first line of a file decides which the whole file has."""
-
-    columns: str
-    parse: Callable[[list[str]], tuple[str, str, float]]
-
-    def read(self, line: str) -> tuple[str, str, float]:
-        """Raises ValueError or KeyError on a line of another form."""
-        try:
-            return self.parse(line.split())
-        except ValueError, KeyError:  # Names may hold spaces where tabs part the columns.
-            return self.parse([word.strip() for word in line.strip().split("\t")])
-
-
-def _form(columns: str, value: int | None, convert: Callable[[str], float] = float) -> _Form:
-    names = columns.split()
-    width, model, test = len(names), names.index("enrolment"), names.index("test")
-
-    def parse(words: list[str]) -> tuple[str, str, float]:
-        if len(words) != width:
-            raise ValueError
-        return words[model], words[test], np.nan if value is None else convert(words[value])
-
-    return _Form(columns, parse)
-
-
-_TRIAL_FORMS = (
-    _form("enrolment test target|nontarget", 2, lambda word: _KALDI_LABELS[word.lower()]),
-    _form("1|0 enrolment test", 0, _VOXCELEB_LABELS.__getitem__),
-)
-_UNLABELLED_FORM = _form("enrolment test", None)
-_SCORE_FORMS = (
-    _form("enrolment test score", 2),  # Kaldi
-    _form("score enrolment test", 0),  # VoxSRC
-    _form("enrolment test label score", 3),  # SpeechBrain
-    _form("enrolment test score target|nontarget", 2),  # WeSpeaker
-)
+_LINES_FOR_LAYOUT = 1000
+_BLANK = " \t\n,;"  # A spreadsheet writes an empty row as its separators.
 
 
 class Paired(Protocol):
@@ -94,29 +58,32 @@ def _names(trials: Paired, row: int) -> str:
     return f"{trials.model_ids[trials.model[row]]} {trials.test_ids[trials.test[row]]}"
 
 
-def _fits(form: _Form, line: str) -> bool:
-    try:
-        form.read(line)
-    except ValueError, KeyError:
-        return False
-    return True
-
-
-def _read(path: Path, forms: Sequence[_Form]) -> Pairs:
-    numbered = ((number, line) for number, line in numbered_lines(path) if not line.isspace())
-    if not (first := next(numbered, None)):
+def _read(
+    path: Path, choices: Sequence[str], splits: Sequence[layouts.Split] = layouts.SPLITS
+) -> Pairs:
+    """Read in one pass, as the file may be a pipe. Its first lines decide the layout of all."""
+    numbered = (item for item in numbered_lines(path) if item[1].lstrip(_BLANK))
+    below_comments = itertools.dropwhile(lambda item: item[1].startswith("# "), numbered)
+    head = list(itertools.islice(below_comments, _LINES_FOR_LAYOUT))
+    header = head.pop(0)[1] if head and layouts.is_header(head[0][1]) else ""
+    if not head:
         raise EmosvError(f"{path} is empty")
-    forms = [form for form in forms if _fits(form, first[1])][:1] or forms
-    read, model_index, test_index = forms[0].read, dict[str, int](), dict[str, int]()
+
+    def misfit(number: int, line: str, expected: str) -> EmosvError:
+        return EmosvError(f"{path}:{number}: {line.strip()[:200]!r} is not: {expected}")
+
+    first_lines = [line for _, line in head]
+    if not (layout := layouts.best_layout(first_lines, choices, splits, header)):
+        if layouts.best_layout(first_lines, layouts.LABELLED):
+            raise labels_for_scores(path)
+        raise misfit(*head[0], ", or ".join(choices))
+    read, model_index, test_index = layout.read, dict[str, int](), dict[str, int]()
     models, tests, values, lines = array("i"), array("i"), array("d"), array("i")
-    for number, line in itertools.chain([first], numbered):
+    for number, line in itertools.chain(head, numbered):
         try:
             model, test, value = read(line)
         except ValueError, KeyError:
-            expected = ", or ".join(form.columns for form in forms)
-            raise EmosvError(
-                f"{path}:{number}: {line.strip()[:200]!r} is not: {expected}"
-            ) from None
+            raise misfit(number, line, layout.columns) from None
         models.append(model_index.setdefault(model, len(model_index)))
         tests.append(test_index.setdefault(test, len(test_index)))
         values.append(value)
@@ -125,14 +92,35 @@ def _read(path: Path, forms: Sequence[_Form]) -> Pairs:
     return Pairs(path, list(model_index), list(test_index), *columns)
 
 
+def labels_for_scores(path: Path) -> EmosvError:
+    return EmosvError(f"{path} has labels and no scores, as a trial list does; give a score file")
+
+
 def read_pairs(path: Path, need_labels: bool = False) -> Pairs:
-    """A list in Kaldi's form (`a b target`) or VoxCeleb's (`1 a b`), or with no labels (`a b`)."""
-    return _read(path, _TRIAL_FORMS if need_labels else (*_TRIAL_FORMS, _UNLABELLED_FORM))
+    """Read a list with labels (`a b target`, `1 a b`), or with none (`a b`)."""
+    return _read(path, layouts.LABELLED if need_labels else (*layouts.LABELLED, layouts.UNLABELLED))
+
+
+def is_score_file(path: Path) -> bool:
+    """Return whether `write_scores` could have written the file, and it cannot be a trial list."""
+
+    def fits(*choices: str) -> bool:
+        try:
+            return bool(_read(path, choices, layouts.KALDI_SPLITS))
+        except EmosvError:
+            return False
+
+    return fits(layouts.KALDI_SCORES) and not fits(*layouts.LABELLED)
 
 
 def _positions(names: list[str], among: list[str]) -> Array:
+    """Return each name's position, or -1. As in SpeechBrain, a name may lack its extension."""
     index = {composed(name): position for position, name in enumerate(among)}
-    return np.array([index.get(composed(name), -1) for name in names], np.int64)
+    names = [*map(composed, names)]
+    stems = {name: re.sub(r"\.[A-Za-z]\w*$", "", name) for name in index.keys() - names}
+    counts = Counter(stems.values())
+    index = {stem: index[name] for name, stem in stems.items() if counts[stem] == 1} | index
+    return np.array([index.get(name, -1) for name in names], np.int64)
 
 
 def _keys(listed: Paired, trials: Paired) -> Array:
@@ -144,7 +132,7 @@ def _keys(listed: Paired, trials: Paired) -> Array:
 
 def read_scores(path: Path, trials: Paired) -> Array:
     """One score for each trial, in the trials' order. The file may have any order, and more."""
-    scored = _read(path, _SCORE_FORMS)
+    scored = _read(path, layouts.SCORED)
     keys, wanted = _keys(scored, trials), _keys(trials, trials)
     order = np.argsort(keys, kind="stable")
     first, stop = (np.searchsorted(keys[order], wanted, side) for side in ("left", "right"))

@@ -62,7 +62,7 @@ class Trials:
 
 
 def join_trials(lists: Sequence[Trials]) -> Trials:
-    """Several lists as one, in the same order. Each keeps its own models and tests."""
+    """Several lists as one, in the same order. Each keeps its target models and tests."""
     models, tests, columns = list[Enrolment](), list[Utterance](), []
     for trials in lists:
         columns.append((trials.model + len(models), trials.test + len(tests), trials.is_target))
@@ -78,12 +78,12 @@ def all_trials(enroll: Sequence[Utterance], tests: list[Utterance]) -> Trials:
     """
     models = [Enrolment(*item) for item in by_speaker(enroll).items()]
     index = {model.id: position for position, model in enumerate(models)}
-    own = np.array([index.get(test.speaker, -1) for test in tests])
+    target = np.array([index.get(test.speaker, -1) for test in tests])
     others = np.arange(min(len(models), max(2, MAX_TRIALS // len(tests))) - 1)[:, None]
     start = np.random.default_rng(0).integers(len(models), size=len(tests))
-    met = np.vstack([own, own + 1 + (start + others) % max(1, len(models) - 1)]) % len(models)
+    met = np.vstack([target, target + 1 + (start + others) % max(1, len(models) - 1)]) % len(models)
     model, test = np.divmod(np.sort(met * len(tests) + np.arange(len(tests)), None), len(tests))
-    return Trials(models, tests, model, test, model == own[test])
+    return Trials(models, tests, model, test, model == target[test])
 
 
 def _find(names: Sequence[str], utterances: Sequence[Utterance]) -> dict[str, list[int]]:
@@ -116,8 +116,21 @@ def _match(
     return np.array([found[name][0] for name in names], np.int32)
 
 
+def _require_true_labels(pairs: Pairs, trials: Trials) -> None:
+    names = [model.speaker for model in trials.models] + [test.speaker for test in trials.tests]
+    enrolled, tested = np.split(np.unique(names, return_inverse=True)[1], [len(trials.models)])
+    same = enrolled[trials.model] == tested[trials.test]
+    if len(wrong := np.flatnonzero(trials.is_target & ~same)):
+        row = int(wrong[0])
+        raise EmosvError(
+            f"{pairs.describe(row)} is a target trial, but the data has it between speakers "
+            f"'{trials.models[trials.model[row]].speaker}' and "
+            f"'{trials.tests[trials.test[row]].speaker}'"
+        )
+
+
 def match_trials(pairs: Pairs, enroll: Sequence[Utterance], tests: list[Utterance]) -> Trials:
-    """A labelled list, in its own order, with each name tied to its utterances.
+    """A labelled list, in its target order, with each name tied to its utterances.
 
     The first name is a speaker of `enroll`, who enrols on all of their utterances there, or one of
     its utterances. Models are in order of id, and only those that the list names are kept.
@@ -135,7 +148,9 @@ def match_trials(pairs: Pairs, enroll: Sequence[Utterance], tests: list[Utteranc
     rank = np.zeros(len(candidates), np.int32)
     rank[named] = np.arange(len(named))
     models = [candidates[position] for position in named]
-    return Trials(models, tests, rank[model][pairs.model], test[pairs.test], pairs.values > 0)
+    trials = Trials(models, tests, rank[model][pairs.model], test[pairs.test], pairs.values > 0)
+    _require_true_labels(pairs, trials)
+    return trials
 
 
 def read_trials(path: Path, enroll: Sequence[Utterance], tests: list[Utterance]) -> Trials:
