@@ -14,6 +14,7 @@ import matplotlib
 import numpy as np
 import pytest
 from helpers import call, needs_kaldi, script, settings
+from scipy.special import ndtr
 
 from emosv.cli import evaluate as command
 from emosv.corpus import About
@@ -401,3 +402,90 @@ def test_chinese_labels_are_drawn_in_an_installed_font():
         pdf = style.render(plots.errors_by_name({"悲伤": 1}, "Speaker"), "")[1]
         font = matplotlib.rcParams["font.family"][-1]
     assert font not in style.BASE_FONTS and font.split()[0].encode() in pdf
+
+
+def test_the_matrixs_row_for_the_main_enrolment_is_the_main_trials(tmp_path):
+    plain = evaluation_of(neutral_trials())
+    further = evaluation_of(pair_trials(utterances()))
+    results = as_json(measure(replace(plain, cross_emotion=further)), tmp_path)
+    assert list(results["emotion_matrix"]) == list(EMOTIONS)
+    assert results["emotion_matrix"]["neutral"] == results["systems"]["a"]["by_emotion"]
+
+
+@pytest.mark.parametrize("table", ["systems.tex", "eer_by_site.tex"])
+def test_a_users_file_with_the_name_of_a_table_is_kept(files, tmp_path, table):
+    """The first run wrote `systems.tex`, which the user then edits, and no `eer_by_site.tex`."""
+    out = shutil.copytree(files / "out", tmp_path / "out")
+    (out / "report/tables" / table).write_text("mine")
+    write_data(tmp_path / "data", [replace(u, labels={"site": u.speaker}) for u in utterances()])
+    before = {file: file.read_bytes() for file in out.rglob("*.*")}
+    with pytest.raises(EmosvError, match=f"did not write .*{table}"):
+        evaluate(
+            *("--trials", files / "list", "--data", tmp_path / "data", "--out", out),
+            files / "base.txt",
+        )
+    assert {file: file.read_bytes() for file in out.rglob("*.*")} == before
+
+
+def test_a_folder_whose_list_has_no_digests_is_replaced(files, tmp_path):
+    (tmp_path / command.WRITTEN).write_text("results.json\n")
+    (tmp_path / "results.json").write_text("{}")
+    evaluate("--trials", files / "list", "--out", tmp_path, files / "base.txt")
+    assert json.loads((tmp_path / "results.json").read_bytes())["headline"] == "base"
+
+
+def from_lines(folder, trials, scores, form="{a} {b} {score}"):
+    write_trials(folder / "trials", trials)
+    lines = (
+        form.format(a=trials.model_ids[m], b=trials.test_ids[t], score=score, label=int(label))
+        for m, t, score, label in zip(
+            trials.model, trials.test, scores, trials.is_target, strict=True
+        )
+    )
+    (folder / "scores").write_text("\n".join(lines))
+    return read_evaluation(folder / "trials", [folder / "scores"], None)
+
+
+def test_a_label_after_the_score_is_not_the_score(tmp_path):
+    scores = noisy_scores(trials := neutral_trials())
+    results = measure(from_lines(tmp_path, trials, scores, "{a} {b} {score} {label}"))
+    expected = 100 * metrics.eer(scores, trials.is_target)
+    assert results.headline.overall.measures["eer"].value == pytest.approx(expected) and expected
+
+
+@pytest.mark.parametrize("form", ["{label} {a} {b}", "{a} {b} {label}", "{a} {b} target"])
+def test_a_trial_list_is_no_score_file(tmp_path, form):
+    with pytest.raises(EmosvError, match="has labels and no scores"):
+        from_lines(tmp_path, trials := neutral_trials(), noisy_scores(trials), form)
+
+
+def test_distances_are_refused_and_a_system_at_chance_is_not(tmp_path):
+    scores = noisy_scores(trials := pair_trials(utterances()))
+    with pytest.raises(EmosvError, match="distances"):
+        from_lines(tmp_path, trials, np.where(trials.test == 0, REJECTED, 20 - scores))
+    from_lines(tmp_path, trials, scores - 4.1 * trials.is_target)
+
+
+def test_skipped_recordings_are_reported_from_their_scores(tmp_path):
+    trials = neutral_trials()
+    # The last test meets only the skipped enrolment, and so is not to blame.
+    trials = trials.select((trials.test < len(trials.tests) - 1) | (trials.model == 1))
+    scores = np.where((trials.model == 1) | (trials.test == 2), REJECTED, noisy_scores(trials))
+    evaluation = from_lines(tmp_path, trials, scores)
+    assert [row[:2] for row in evaluation.skipped] == [["enroll", "s1"], ["test", "s0-3"]]
+    assert "2 recording(s) were skipped; their trials count as rejections." in evaluation.cautions
+
+
+def test_the_det_curve_has_only_points_that_a_threshold_reaches():
+    trials = pair_trials(utterances())
+    noise = np.random.default_rng(0).normal(size=len(trials.test))
+    scores = np.where(trials.test < 4, REJECTED, noise + 3 * trials.is_target)
+    results = measure(replace(evaluation_of(trials), scores={"a": scores}))
+    accepted = scores[:, None] > np.unique(scores)
+    reached = np.column_stack(
+        [accepted[~trials.is_target].mean(0), 1 - accepted[trials.is_target].mean(0)]
+    )
+    with style.paper_style([]):
+        drawn = ndtr(next(figures.detection(results)).figure.axes[0].lines[0].get_xydata())
+    assert np.abs(drawn[:, None] - reached).max(-1).min(-1).max() < 1e-5
+    assert np.abs(np.diff(drawn, axis=0)).min(-1).max() < 1e-9  # Each move is along one axis.

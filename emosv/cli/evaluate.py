@@ -4,8 +4,9 @@ A line of scores is `enrolment test score` or `score enrolment test`. docs/evalu
 """
 
 import argparse
-import shutil
+import os
 import tempfile
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,12 +16,13 @@ from emosv.cli.arguments import COSTS, path
 from emosv.errors import EmosvError, nearest
 from emosv.evaluation.report import write_evaluation
 from emosv.evaluation.score_files import read_evaluation
-from emosv.io.files import write_lines
+from emosv.io.files import file_digest, read_text, replacing, write_lines
 from emosv.options import DecisionOptions
 
 DECISION = {"target_prior": 0.05, "miss_cost": 1.0, "false_alarm_cost": 1.0}  # as the recipe's
 BOOTSTRAP = 1000
-WRITTEN = ".emosv-evaluate"  # in the output folder, lists the files that the last run wrote
+RESULTS = "results.json"
+WRITTEN = ".emosv-evaluate"  # the name and SHA-256 of each file that the last run wrote
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,12 +38,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _earlier_output(out: Path) -> list[Path]:
-    """The files that this run replaces. Someone else's results are never among them."""
-    listed = (out / WRITTEN).read_text("utf-8").splitlines() if (out / WRITTEN).exists() else []
-    present = [file for file in (out / "results.json", *out.glob("report/**/*")) if file.is_file()]
-    if present and not listed:
-        raise EmosvError(f"{out} holds results that `emosv evaluate` did not write; name another")
-    return [file for file in present if file.relative_to(out).as_posix() in listed]
+    """Return the files that the last run wrote, but for those that were changed since."""
+    lines = read_text(out / WRITTEN).splitlines() if (out / WRITTEN).exists() else []
+    digests = {out / name: sha256 for name, _, sha256 in (line.partition("\t") for line in lines)}
+    present = (file for file in (out / RESULTS, *out.glob("report/**/*")) if file.is_file())
+    # A list that 0.5.0 wrote has no digests.
+    return [file for file in present if digests.get(file) in ("", file_digest(file))]
+
+
+def _require_free(out: Path, names: Iterable[str], earlier: Collection[Path]) -> None:
+    if taken := [
+        name for name in names if os.path.lexists(out / name) and out / name not in earlier
+    ]:
+        raise EmosvError(
+            f"{out} holds what `emosv evaluate` did not write or was changed since: "
+            f"{', '.join(taken)}. Move that away, or name another folder"
+        )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -49,7 +61,8 @@ def run(arguments: argparse.Namespace) -> None:
         decision = msgspec.convert({n: getattr(arguments, n) for n in DECISION}, DecisionOptions)
     except msgspec.ValidationError:
         raise EmosvError("--target-prior must lie between 0 and 1, and a cost above 0") from None
-    out, earlier = arguments.out, _earlier_output(arguments.out)
+    out = arguments.out
+    _require_free(out, [RESULTS], _earlier_output(out))
     evaluation = read_evaluation(arguments.trials, arguments.scores, arguments.data)
     if (headline := arguments.headline) and headline not in evaluation.scores:
         raise EmosvError(
@@ -58,16 +71,15 @@ def run(arguments: argparse.Namespace) -> None:
     evaluation = replace(evaluation, chosen_headline=headline)
 
     # The earlier report stays until the new one is whole.
-    with tempfile.TemporaryDirectory() as name:
-        new = Path(name)
-        summary = write_evaluation(
-            evaluation, new / "results.json", new / "report", decision, BOOTSTRAP
-        )
-        files = [file.relative_to(new) for file in sorted(new.rglob("*")) if file.is_file()]
+    with tempfile.TemporaryDirectory() as scratch:
+        new = Path(scratch)
+        summary = write_evaluation(evaluation, new / RESULTS, new / "report", decision, BOOTSTRAP)
+        files = {f.relative_to(new).as_posix(): f for f in sorted(new.rglob("*")) if f.is_file()}
+        _require_free(out, files, earlier := _earlier_output(out))
         for file in earlier:
             file.unlink()
-        write_lines(out / WRITTEN, (file.as_posix() for file in files))
-        for file in files:
-            (out / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(new / file, out / file)
+        write_lines(out / WRITTEN, (f"{name}\t{file_digest(file)}" for name, file in files.items()))
+        for name, file in files.items():
+            with replacing(out / name) as copy:
+                copy.write(file.read_bytes())
     print(f"The report is {out / 'report/index.html'}\n\n{summary}")

@@ -103,7 +103,7 @@ def by_emotion(results: Results) -> Iterator[Exhibit]:
     for subset, emotion in enumerate(partition.names):
         if emotion in shown:
             rows = partition.subset == subset
-            curves[emotion] = metrics.det_curve(
+            curves[emotion] = metrics.det_steps(
                 results.headline_scores[rows], trials.is_target[rows]
             )
     yield Exhibit("det_emotions", f"DET curves of {system} by test emotion.", plots.det(curves))

@@ -35,6 +35,19 @@ def det_curve(scores: Array, is_target: Array) -> tuple[Array, Array]:
     return error_rates(*bin_counts(scores, is_target))
 
 
+def det_steps(scores: Array, is_target: Array) -> tuple[Array, Array]:
+    """Return the miss and false-alarm rates at each corner of the DET curve's staircase.
+
+    No threshold accepts a skipped trial, so the curve ends where only those are rejected.
+    """
+    miss, false_alarm = det_curve(scores, is_target)
+    skipped = scores <= REJECTED
+    return (
+        np.maximum(miss.repeat(2)[1:], skipped[is_target].mean()),
+        np.minimum(false_alarm.repeat(2)[:-1], 1 - skipped[~is_target].mean()),
+    )
+
+
 def hull_eer(miss: Array, false_alarm: Array) -> Array:
     """Where the ROC's convex hull meets miss = false alarm.
 

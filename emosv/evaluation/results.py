@@ -51,7 +51,7 @@ def _measure_systems(
             summarise(scores, same_gender).get(SAME_GENDER),
             summarise(scores, genders),
             {label: summarise(scores, partition) for label, partition in labels.items()},
-            metrics.det_curve(scores, trials.is_target),
+            metrics.det_steps(scores, trials.is_target),
         )
         for system, scores in systems
     }
@@ -60,7 +60,8 @@ def _measure_systems(
 def _emotion_matrix(
     evaluation: Evaluation, decision: DecisionOptions, replicates: int
 ) -> EmotionMatrix:
-    """The headline system's. Further trials give rows only where the main ones give one or none."""
+    """The headline system's. Where the main trials give one row or none, further trials give
+    the other rows. A row of the main trials is never replaced: one condition has one figure."""
     system, matrix = evaluation.headline, EmotionMatrix()
     for source in (evaluation, evaluation.cross_emotion):
         if source and system in source.scores and len(matrix) < 2:
@@ -70,7 +71,8 @@ def _emotion_matrix(
                 Bootstrap(source.trials, decision, replicates),
                 source.scores[system],
             )
-            matrix |= {emotion: bootstrap.summarise(scores, row) for emotion, row in rows.items()}
+            for emotion in rows.keys() - matrix:
+                matrix[emotion] = bootstrap.summarise(scores, rows[emotion])
     return {emotion: matrix[emotion] for emotion in neutral_first(list(matrix))}
 
 

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,13 +13,16 @@ from scipy.sparse.csgraph import connected_components
 
 from emosv.corpus import About
 from emosv.errors import EmosvError
-from emosv.evaluation.evaluation import Evaluation
+from emosv.evaluation import metrics
+from emosv.evaluation.evaluation import Evaluation, Listing
 from emosv.io.data import Utterance, read_data
 from emosv.io.labels import UNKNOWN, number
-from emosv.io.pairs import Pairs, read_pairs, read_scores
+from emosv.io.pairs import Pairs, labels_for_scores, read_pairs, read_scores
 from emosv.io.tables import read_table
-from emosv.io.trials import Enrolment, Trials, match_trials
+from emosv.io.trials import REJECTED, Enrolment, Trials, match_trials
+from emosv.types import Array
 
+MAX_GAIN_BY_NEGATION = 0.1  # in EER; a system at chance gains less
 INFERRED_SPEAKERS = (
     "With no labels, recordings that target trials link count as one speaker. If a speaker's "
     "recordings are not all linked, the intervals are too narrow."
@@ -31,13 +35,13 @@ def system_names(paths: Sequence[Path]) -> list[str]:
     if len(set(names)) == len(names):
         return names
     parts = [Path(os.path.abspath(path)).parts for path in paths]
-    if twice := [path for path, own in zip(paths, parts, strict=True) if parts.count(own) > 1]:
+    if twice := [path for path, route in zip(paths, parts, strict=True) if parts.count(route) > 1]:
         raise EmosvError(f"{twice[0]} is named twice")
-    while all(len(own) > 1 for own in parts) and len({own[0] for own in parts}) == 1:
-        parts = [own[1:] for own in parts]
-    while all(len(own) > 1 for own in parts) and len({own[-1] for own in parts}) == 1:
-        parts = [own[:-1] for own in parts]
-    return ["/".join(own) for own in parts]
+    while all(len(route) > 1 for route in parts) and len({route[0] for route in parts}) == 1:
+        parts = [route[1:] for route in parts]
+    while all(len(route) > 1 for route in parts) and len({route[-1] for route in parts}) == 1:
+        parts = [route[:-1] for route in parts]
+    return ["/".join(route) for route in parts]
 
 
 def _unlabelled_trials(pairs: Pairs) -> Trials:
@@ -51,7 +55,7 @@ def _unlabelled_trials(pairs: Pairs) -> Trials:
     _, first, speaker = np.unique(component, return_index=True, return_inverse=True)
     listed = [*pairs.model_ids, *pairs.test_ids]
     utterances = [
-        Utterance(name, listed[own], "") for name, own in zip(listed, first[speaker], strict=True)
+        Utterance(name, listed[row], "") for name, row in zip(listed, first[speaker], strict=True)
     ]
     models = [Enrolment(utterance.id, [utterance]) for utterance in utterances[: len(model)]]
     return Trials(models, utterances[len(model) :], pairs.model, pairs.test, is_target)
@@ -76,17 +80,41 @@ def _seconds(folder: Path) -> dict[str, float]:
     return {key: number(value, table.where(key)) for key, value in table.items()}
 
 
-def _require_true_labels(pairs: Pairs, trials: Trials, data: Path) -> None:
-    names = [model.speaker for model in trials.models] + [test.speaker for test in trials.tests]
-    enrolled, tested = np.split(np.unique(names, return_inverse=True)[1], [len(trials.models)])
-    same = enrolled[trials.model] == tested[trials.test]
-    if len(wrong := np.flatnonzero(trials.is_target & ~same)):
-        row = int(wrong[0])
-        raise EmosvError(
-            f"{pairs.describe(row)} is a target trial, but {data} has it between speakers "
-            f"'{trials.models[trials.model[row]].speaker}' and "
-            f"'{trials.tests[trials.test[row]].speaker}'"
-        )
+def _similarities(path: Path, pairs: Pairs) -> Array:
+    """Read a system's scores, and refuse numbers that would give a meaningless EER."""
+    scores = read_scores(path, pairs)
+    if np.isin(scores, [-1, 0, 1]).all():
+        raise labels_for_scores(path)
+    scored, is_target = scores[scores > REJECTED], pairs.values[scores > REJECTED] > 0
+    if 0 < is_target.sum() < len(is_target):
+        eer, negated_eer = metrics.eer(scored, is_target), metrics.eer(-scored, is_target)
+        if eer - negated_eer > MAX_GAIN_BY_NEGATION:
+            raise EmosvError(
+                f"{path} scores targets below nontargets: negated, its EER is {negated_eer:.2%}. "
+                f"If it holds distances, negate them. If not, check the labels in {pairs.path}"
+            )
+    return scores
+
+
+def _skipped(trials: Trials, systems: Mapping[str, Array]) -> Listing:
+    """List the enrolments and tests that some system rejected in every trial.
+
+    Score files do not say which side of a trial was skipped. Where both may have been, the side
+    with more trials is taken to be the cause.
+    """
+    sides = ("enroll", trials.model_ids, trials.model), ("test", trials.test_ids, trials.test)
+    found = defaultdict[tuple[str, str], list[str]](list)
+    for system, scores in systems.items():
+        # Each trial gets its side's number of trials, or 0 if any of those was scored.
+        support = [
+            (np.bincount(index) * (np.bincount(index, scores > REJECTED) == 0))[index]
+            for _, _, index in sides
+        ]
+        most = np.maximum(*support).clip(min=1)
+        for (part, ids, index), count in zip(sides, support, strict=True):
+            for position in np.unique(index[count == most]):
+                found[part, ids[position]].append(system)
+    return [[*key, f"scored {REJECTED:.0f} by {', '.join(found[key])}"] for key in sorted(found)]
 
 
 def _repeats(trials: Trials) -> list[str]:
@@ -94,17 +122,8 @@ def _repeats(trials: Trials) -> list[str]:
     return [f"{count:,} trial(s) repeat an earlier line, and count again."] if count else []
 
 
-def read_evaluation(trial_list: Path, scores: Sequence[Path], data: Path | None) -> Evaluation:
-    """`data` is a Kaldi data folder, or holds two of them: enroll/ and test/."""
-    names, pairs = system_names(scores), read_pairs(trial_list, need_labels=True)
-    if len(np.unique(pairs.values)) < 2:
-        raise EmosvError(f"{trial_list} needs both target and nontarget trials")
-    systems = {name: read_scores(path, pairs) for name, path in zip(names, scores, strict=True)}
-    if data is None:
-        trials = _unlabelled_trials(pairs)
-        notes = [INFERRED_SPEAKERS, *_repeats(trials)]
-        return Evaluation(About(trial_list.name), trials, systems, notes=notes)
-
+def _labelled(pairs: Pairs, data: Path) -> Evaluation:
+    """Return the evaluation of no system, with all that the data folder knows."""
     if (data / "utt2spk").exists():
         trials, seconds = _trials_within(pairs, read_data(data)), _seconds(data)
     elif (data / "enroll").is_dir() and (data / "test").is_dir():
@@ -112,12 +131,20 @@ def read_evaluation(trial_list: Path, scores: Sequence[Path], data: Path | None)
         seconds = _seconds(data / "test")
     else:
         raise EmosvError(f"{data} holds neither an utt2spk nor the folders enroll/ and test/")
-    _require_true_labels(pairs, trials, data)
-    return Evaluation(
-        About.read(data.resolve()),
-        trials,
-        systems,
-        train=read_data(data / "train") if (data / "train").is_dir() else [],
-        seconds=seconds,
-        notes=_repeats(trials),
-    )
+    train = read_data(data / "train") if (data / "train").is_dir() else []
+    return Evaluation(About.read(data.resolve()), trials, {}, train=train, seconds=seconds)
+
+
+def read_evaluation(trial_list: Path, scores: Sequence[Path], data: Path | None) -> Evaluation:
+    """`data` is a Kaldi data folder, or holds two of them: enroll/ and test/."""
+    names, pairs = system_names(scores), read_pairs(trial_list, need_labels=True)
+    if len(np.unique(pairs.values)) < 2:
+        raise EmosvError(f"{trial_list} needs both target and nontarget trials")
+    if data:
+        known = _labelled(pairs, data)
+    else:
+        trials = _unlabelled_trials(pairs)
+        known = Evaluation(About(trial_list.name), trials, {}, notes=[INFERRED_SPEAKERS])
+    systems = {name: _similarities(path, pairs) for name, path in zip(names, scores, strict=True)}
+    notes = [*known.notes, *_repeats(known.trials)]
+    return replace(known, scores=systems, skipped=_skipped(known.trials, systems), notes=notes)
