@@ -30,7 +30,7 @@ IN_A_CHANNEL = {"noisy_test", "noisy_enrolment", "narrowband", "noisy_narrowband
 OF_FORMAT_5 = {"out_of_domain", "noisy_out_of_domain", *IN_A_CHANNEL}
 # The model, the folder of its speakers file, and the gates and signs of the guard that must open.
 CASES = [
-    ("version4", "version4", set(), {"lost_band"}),
+    ("version4", "version4", {"out_of_domain"}, {"lost_band"}),
     ("version4_encoder", "version4_encoder", {"out_of_domain"}, {"lost_band"}),
     ("version5", "version5", OF_FORMAT_5, {"shared_noise"}),
     ("version5_encoder", "version5_encoder", OF_FORMAT_5 | {"long_speech"}, {"shared_noise"}),
@@ -103,7 +103,8 @@ def test_stored_models_answer_as_they_did(model, speakers, gates, signs, tmp_pat
     pinned = json.loads((STORED / model / "answers.json").read_text())
     assert answers.keys() == pinned.keys()
     for trial, answer in answers.items():
-        assert answer == pytest.approx(pinned[trial], abs=0.005), trial
+        expected = [pytest.approx(v, abs=0.005) if type(v) is float else v for v in pinned[trial]]
+        assert answer == expected, trial
 
     assert {name.removesuffix("_gate") for name in parts if name.endswith("_gate")} == gates
     for part in [f"{gate}_gate" for gate in gates] + [f"{sign}_guard" for sign in signs]:
