@@ -71,6 +71,19 @@ def test_a_streamed_header_is_read_to_the_end(wav, size):
     assert np.array_equal(read(f"cat '{wav}' |"), whole) and np.array_equal(read(wav), whole)
 
 
+@pytest.mark.parametrize(("subtype", "channels"), [("PCM_16", 1), ("PCM_24", 2)])
+def test_an_aiff_that_sox_wrote_to_a_pipe_is_read_to_the_end(tmp_path, subtype, channels):
+    soundfile.write(path := tmp_path / "a.aiff", np.tile(SIGNAL[:, None], channels), 16000, subtype)
+    whole, data = read(path), bytearray(path.read_bytes())
+    frame_bytes = channels * int(subtype[-2:]) // 8
+    frames = 0x7F000000 // frame_bytes  # what sox states when it cannot go back
+    struct.pack_into(">I", data, 4, frames * frame_bytes + 46)
+    struct.pack_into(">I", data, data.index(b"COMM") + 10, frames)
+    struct.pack_into(">I", data, data.index(b"SSND") + 4, frames * frame_bytes + 8)
+    path.write_bytes(data)
+    assert np.array_equal(read(path), whole)
+
+
 def test_a_failed_command_shows_its_stderr(wav):
     with pytest.raises(EmosvError, match="status 3: no licence"):
         read(f"(cat '{wav}'; echo no licence >&2; exit 3) | cat |")

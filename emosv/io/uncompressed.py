@@ -14,7 +14,7 @@ import soxr
 from emosv.io.recording import BLOCK_SAMPLES, Recording, damaged, truncated
 from emosv.types import Array
 
-STREAMED_SIZE = 0x7FFF0000  # a data size from here up stands for "unknown"
+STREAMED_SIZE = 0x7EFF0000  # a size from here up is "unknown": sox puts about 0x7F000000 in AIFF
 _SIZE_FIELDS = {"AIFF": "SSND", "AU": "Data Size", "RF64": "Riff size", "W64": "riff"}
 # How Ogg, FLAC, MP3 and AAC begin. libsndfile would open most of them, and misread some.
 _COMPRESSED = re.compile(rb"OggS|fLaC|ID3|\xff[\xe0-\xff]")
