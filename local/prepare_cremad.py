@@ -17,10 +17,10 @@ from emosv.io.files import file_digest
 from emosv.io.labels import NEUTRAL, UNKNOWN, UNRATED, emotion_name, gender_name, number
 from emosv.io.sheets import Row, read_sheet
 
-ADDRESSES = (
-    "https://gitlab.com/cs-cooper-lab/crema-d-mirror/-/raw/main/",
-    "https://media.githubusercontent.com/media/CheyneyComputerScience/CREMA-D/master/",
-)
+GITLAB = "https://gitlab.com/cs-cooper-lab/crema-d-mirror/-/raw/main/"
+# GitHub serves the clips, which are in Git LFS, from one host, and the other files from another.
+GITHUB_CLIPS = "https://media.githubusercontent.com/media/CheyneyComputerScience/CREMA-D/master/"
+GITHUB_TABLES = "https://raw.githubusercontent.com/CheyneyComputerScience/CREMA-D/master/"
 # SHA-256 of the clips' own SHA-256 digests, joined in order of name.
 DIGEST = "4b0d6ddeaa9b8dfee4d06db1c407dae5a344e8e92e37795768b54598d91619d6"
 LAST_TRAINING_ACTOR = "1041"
@@ -44,11 +44,12 @@ def obtain(corpus: Path) -> None:
         "  Its host's rate limit makes this take 15 minutes or more. A rerun resumes it.",
         flush=True,
     )
-    download = Download(ADDRESSES, corpus)
-    download.fetch("processedResults/tabulatedVotes.csv")
-    download.fetch("VideoDemographics.csv")
-    listing = download.fetch("SentenceFilenames.csv")
+    tables = Download([GITLAB, GITHUB_TABLES], corpus)
+    tables.fetch("processedResults/tabulatedVotes.csv")
+    tables.fetch("VideoDemographics.csv")
+    listing = tables.fetch("SentenceFilenames.csv")
     names = sorted(row["Filename"] for row in read_sheet(listing, ["Filename"]))
+    download = Download([GITLAB, GITHUB_CLIPS], corpus)
     clips = download.fetch_all([f"AudioWAV/{name}.wav" for name in names])
     if hashlib.sha256("".join(map(file_digest, clips)).encode()).hexdigest() != DIGEST:
         raise EmosvError(f"the clips are not the published ones. Delete {corpus} and run again")

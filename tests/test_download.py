@@ -97,6 +97,34 @@ def test_cremad_downloads_resumes_and_verifies(server, tmp_path):
     assert asked == [f"/AudioWAV/{names[1]}.wav"]
 
 
+def test_cremads_second_host_serves_the_clips_and_the_tables(server, tmp_path, monkeypatch):
+    (site, _), address = server, os.environ["EMOSV_MIRROR"]
+    monkeypatch.delenv("EMOSV_MIRROR")
+    # Each host becomes a folder of the loopback server. The first has nothing.
+    source = (ROOT / "local/prepare_cremad.py").read_text().replace("https://", f"{address}/")
+    (script := tmp_path / "prepare.py").write_text(source)
+    repository, clip = "CheyneyComputerScience/CREMA-D/master", "AudioWAV/1001_DFA_ANG_XX.wav"
+    plain, lfs = (
+        f"raw.githubusercontent.com/{repository}",
+        f"media.githubusercontent.com/media/{repository}",
+    )
+    for name, text in {
+        f"{plain}/processedResults/tabulatedVotes.csv": "votes",
+        f"{plain}/VideoDemographics.csv": "actors",
+        f"{plain}/SentenceFilenames.csv": "Filename\n1001_DFA_ANG_XX",
+        f"{plain}/{clip}": "an LFS pointer",
+        f"{lfs}/{clip}": "audio",
+    }.items():
+        (site / name).parent.mkdir(parents=True, exist_ok=True)
+        (site / name).write_text(text)
+    obtain = runpy.run_path(script)["obtain"]
+    digest = hashlib.sha256(b"audio").hexdigest()
+    obtain.__globals__["DIGEST"] = hashlib.sha256(digest.encode()).hexdigest()
+    obtain(corpus := tmp_path / "corpus")
+    assert (corpus / clip).read_text() == "audio"
+    assert (corpus / "VideoDemographics.csv").read_text() == "actors"
+
+
 @needs_shared
 def test_cremads_digest_is_that_of_the_published_checksums():
     lines = sorted(
