@@ -22,23 +22,30 @@ case ${fate:-run} in
   vanish) ;;
   wait) echo "@WAITING@" > jobs/$id.state ;;
   stick) echo "@STUCK@" > jobs/$id.state ;;
+  hold) echo "@HELD@" > jobs/$id.state; echo "launch failed requeued held" > jobs/$id.reason ;;
   run) echo "@RUNNING@" > jobs/$id.state
        (set -m; env -i HOME="$PWD" PATH=/usr/bin:/bin bash "${!#}" & echo $! > jobs/$id.pid
         wait; rm -f jobs/$id.state) >/dev/null 2>&1 & ;;
 esac
-echo "@ACCEPTED@"
+echo "@ACCEPTED@$(sed 's/^/ on cluster /' cluster 2>/dev/null)"
 """
+# Jobs on another of Slurm's clusters are out of reach unless the command names it.
+OTHER_CLUSTER = """
+[ ! -e cluster ] || [[ " $* " == *" --clusters=$(cat cluster) "* ]] || exit 0"""
 LIST = """
+case $1 in -f | -j) printf '@DETAILS@'; exit ;; esac
 [ ! -e down ] || { echo "Unable to contact the controller" >&2; exit 1; }
 echo >> lists
 for file in jobs/*.state; do
   id=$(basename "$file" .state)
+  reason=$(cat jobs/$id.reason 2>/dev/null || echo Priority)
   state=$(cat "$file" 2>/dev/null) && echo "@LINE@"
 done
 exit 0
 """
 CANCEL = """
 for id in "${@%%.*}"; do
+  [[ $id != -* ]] || continue
   echo "$id" >> cancelled
   [ ! -e jobs/$id.state ] || [ ! -e jobs/$id.pid ] || kill "$(cat jobs/$id.pid)"
   rm -f jobs/$id.state
@@ -47,19 +54,22 @@ done
 DIALECTS = {
     "slurm.pl": {
         "commands": ("sbatch", "squeue", "scancel"),
-        "states": ("PENDING", "RUNNING", "REQUEUE_HOLD"),
+        "states": ("PENDING", "RUNNING", "REQUEUE_HOLD", "PENDING"),
+        "details": "",
         "accepted": "Submitted batch job $id",
-        "line": "$id $state in main, reason Priority",
+        "line": "$id $state in main, reason $reason",
     },
     "queue.pl": {
         "commands": ("qsub", "qstat", "qdel"),
-        "states": ("qw", "r", "Eqw"),
+        "states": ("qw", "r", "Eqw", "hqw"),
+        "details": r"job_number: 104\nerror reason    1:    launch failed\nowner: ada\n",
         "accepted": 'Your job $id (\\"emosv\\") has been submitted',
         "line": "    $id 0.55500 emosv      ada          $state     01/04/2027 14:00:00     1",
     },
     "pbs.pl": {
         "commands": ("qsub", "qstat", "qdel"),
-        "states": ("Q", "R", "C"),
+        "states": ("Q", "R", "C", "H"),
+        "details": r"Job Id: 104\n    comment = job held, too many fai\n\tled attempts\n",
         "accepted": "$id.head-node.example",
         "line": "$id.head-node.e* ada      workq    emosv   --    1   1    4gb 04:00 $state   --",
     },
@@ -86,9 +96,11 @@ class MockQueue:
         self.set_site("interface", LOOPBACK)
         self.decide()
         dialect = DIALECTS[program]
-        blanks = dict(zip(("WAITING", "RUNNING", "STUCK"), dialect["states"], strict=True))
+        blanks = dict(zip(("WAITING", "RUNNING", "STUCK", "HELD"), dialect["states"], strict=True))
         blanks |= {"ACCEPTED": dialect["accepted"], "LINE": dialect["line"]}
-        for name, text in zip(dialect["commands"], (SUBMIT, LIST, CANCEL), strict=True):
+        blanks["DETAILS"] = dialect["details"]
+        scripts = SUBMIT, OTHER_CLUSTER + LIST, OTHER_CLUSTER + CANCEL
+        for name, text in zip(dialect["commands"], scripts, strict=True):
             for blank, words in blanks.items():
                 text = text.replace(f"@{blank}@", words)
             (self.folder / name).write_text(f'#!/bin/bash\ncd "$(dirname "$0")"{text}')
@@ -100,7 +112,7 @@ class MockQueue:
         site.write_text("\n".join([*others, f"{key}: {value}"]))
 
     def decide(self, *fates):
-        """What becomes of the first jobs: refuse, vanish, wait, stick or run. Later ones run."""
+        """The first jobs' fates: refuse, vanish, wait, stick, hold or run. Later ones run."""
         (self.folder / "fates").write_text("".join(f"{fate}\n" for fate in fates))
 
     def submitted(self):

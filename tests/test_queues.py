@@ -92,6 +92,16 @@ def jobs_on(queue, line, count=1):
             f"{PBS_QSUB} -l select=1:ncpus=2:mem=2G -l walltime=60",
         ),
         ("pbs.pl -l select=1:mem=2gb,walltime=60", f"{PBS_QSUB} -l select=1:mem=2gb,walltime=60"),
+        ("pbs.pl -l walltime=60,select=1", f"{PBS_QSUB} -l walltime=60,select=1:mem=4096M"),
+        ("pbs.pl -lselect=1 -lwalltime=60", f"{PBS_QSUB} -l select=1:mem=4096M -l walltime=60"),
+        ("pbs.pl -l mem=1G,select=1+1,walltime=9", f"{PBS_QSUB} -l select=1:mem=1G+1,walltime=9"),
+        (
+            "pbs.pl --num-threads 2 -l place=pack,walltime=60",
+            f"{PBS_QSUB} -l place=pack,walltime=60 -l select=1:mem=4096M:ncpus=2",
+        ),
+        ("slurm.pl --mem 0 --time 90", f"{SBATCH} --time 90"),
+        ("pbs.pl --mem 0 --time 90", f"{PBS_QSUB} -l walltime=01:30:00"),
+        ("queue.pl --mem 0 --time 90:30", f"{QSUB} -l h_rt=01:30:30"),
     ],
 )
 def test_a_line_asks_for_what_it_does_in_kaldi(start_queue, line, words):
@@ -105,6 +115,13 @@ def test_the_site_fills_in_only_what_the_line_leaves_open(start_queue):
         queue.set_site(key, value)
     assert submitted_with("slurm.pl --mem 0 -t 5", queue) == f"{SBATCH} -p long -A lab -C avx2 -t 5"
     assert "long" not in submitted_with("slurm.pl -p short", queue)
+
+
+def test_a_time_with_no_unit_is_minutes_unless_the_sites_rules_take_it(start_queue):
+    queue = start_queue("pbs.pl")
+    assert submitted_with("pbs.pl --mem 0 --time 240", queue) == f"{PBS_QSUB} -l walltime=04:00:00"
+    (queue.recipe / "conf/pbs.conf").write_text("command qsub\noption time=* -l walltime=$0")
+    assert submitted_with("pbs.pl --time 3600", queue) == "qsub -N emosv -l walltime=3600"
 
 
 def test_a_kaldi_config_is_followed(start_queue, monkeypatch):
@@ -172,9 +189,68 @@ def test_jobs_that_die_before_they_connect_fail_the_step_with_their_log(start_qu
 @pytest.mark.parametrize("program", DIALECTS)
 def test_jobs_that_never_start_fail_the_step_too(start_queue, program):
     queue = start_queue(program)
-    queue.decide("vanish", "stick", "vanish", "stick")
+    queue.decide("stick", "vanish", "stick", "vanish")
     with jobs_on(queue, program) as jobs, pytest.raises(EmosvError, match=r"104\S* wrote no log"):
         list(jobs.map("power", pow, [1]))
+    assert not queue.listed()
+
+
+def tended(queue, program, turns):
+    """A pool of one worker, after so many turns of its watcher."""
+    pool = workers.Workers(parse_command(program, queue.recipe).submission, [], 1, queue.folder)
+    for _ in range(turns):
+        pool.tend(1, (), 0)
+        pool.submit_next(0)
+        time.sleep(0.02)
+    return pool
+
+
+@pytest.mark.parametrize("program", DIALECTS)
+def test_a_held_job_is_replaced(start_queue, program):
+    queue = start_queue(program)
+    queue.decide("hold", "wait")
+    tended(queue, program, 8)
+    assert queue.listed() == ["102"]
+
+
+@pytest.mark.parametrize(
+    ("program", "reason"),
+    [
+        ("slurm.pl", "PENDING in main, reason launch failed requeued held"),
+        ("queue.pl", "hqw .*launch failed"),
+        ("pbs.pl", " H .*job held, too many failed attempts"),
+    ],
+)
+def test_jobs_that_are_all_held_fail_the_step_with_the_reason(start_queue, program, reason):
+    queue = start_queue(program)
+    queue.decide(*["hold"] * workers.TRIES)
+    with pytest.raises(EmosvError, match=f"104.*{reason}$"):
+        tended(queue, program, 40)
+    assert not queue.listed()
+
+
+@pytest.mark.parametrize(
+    ("reason", "waits"),
+    [
+        *((r, False) for r in ("JobHeldAdmin", "PartitionTimeLimit", "QOSMaxCpuPerJobLimit")),
+        *((r, True) for r in ("Dependency", "PartitionDown", "QOSMaxJobsPerUserLimit")),
+    ],
+)
+def test_slurms_reason_says_whether_a_job_can_start(start_queue, reason, waits):
+    queue = start_queue("slurm.pl")
+    queue.decide("wait", "wait")
+    (queue.folder / "jobs/101.reason").write_text(reason)
+    tended(queue, "slurm.pl", 8)
+    assert queue.listed() == ["101" if waits else "102"]
+
+
+def test_a_job_on_another_slurm_cluster_is_listed_and_cancelled_there(start_queue):
+    queue = start_queue("slurm.pl")
+    queue.decide(*["wait"] * workers.TRIES)
+    (queue.folder / "cluster").write_text("far")
+    pool = tended(queue, "slurm.pl -M near,far", 8)
+    assert queue.listed() == ["101"] and pool.queue_says.startswith("101 PENDING")
+    pool.cancel()
     assert not queue.listed()
 
 

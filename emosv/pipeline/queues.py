@@ -4,14 +4,36 @@ import getpass
 import re
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from emosv.errors import EmosvError
 
 ANSWER_TIMEOUT_S = 120
 # "Submitted batch job 7", 'Your job 7 ("emosv") has been submitted', "7.server", or "7" alone.
-_JOB_ID = re.compile(r"^(?:Submitted batch job |Your job |(?=\S+$))(\d+(?:\.[\w.-]+)?)", re.M)
+# Where Slurm chose among clusters, " on cluster NAME" or ";NAME" follows.
+_JOB_ID = re.compile(
+    r"^(?:Submitted batch job |Your job |(?=\S+$))(\d+(?:\.[\w.-]+)?)(?:(?: on cluster |;)(\S+))?",
+    re.M,
+)
+# The line of `qstat -f` or `qstat -j` that says why a job does not run.
+_REASON = re.compile(r"^\s*(?:comment =|error reason +\d+:)\s*(.+)", re.M)
+
+
+class JobId(NamedTuple):
+    id: str
+    cluster: str  # empty but for `sbatch -M`
+
+    @property
+    def number(self) -> str:
+        """PBS adds its server's name to the number, and cuts that name short in lists."""
+        return self.id.partition(".")[0]
+
+
+def _on(cluster: str) -> list[str]:
+    return [f"--clusters={cluster}"] if cluster else []
 
 
 class Refusal(EmosvError):
@@ -48,36 +70,43 @@ class Queue:
     export_all: str  # what Kaldi's -V asks for
     output_options: tuple[str, ...]  # where the scheduler's own messages go
     list_command: tuple[str, ...]  # followed by the user's name
-    state_column: int  # of that list
-    dead_states: str  # a pattern for jobs that stay listed but will never run
+    stuck: str  # a pattern for its lines on jobs that will never run unless someone steps in
+    details_command: tuple[str, ...]  # followed by a job's id; none if the list gives the reason
     cancel_command: str
 
-    def submit(self, command: Sequence[str], script: Path, log_file: Path, folder: Path) -> str:
+    def submit(self, command: Sequence[str], script: Path, log_file: Path, folder: Path) -> JobId:
         """Submit a script from `folder`, and return the job's id."""
         output = str(log_file).replace("%", "%%")  # Slurm expands % in file names
         ours = [option.format(log=output) for option in self.output_options]
         answer = _ask([*command, *ours, str(script)], folder)
         if not (ids := _JOB_ID.findall(answer)):
             raise Refusal(f"{command[0]} gave no job id, but said '{answer.strip()}'")
-        return ids[-1]
+        return JobId(*ids[-1])
 
-    def list_jobs(self) -> dict[str, str]:
-        """The scheduler's line on each of the user's jobs that waits or runs, by job number."""
-        lines = _ask([*self.list_command, getpass.getuser()]).splitlines()
-        jobs = {}
-        for fields in (line.split() for line in lines):
-            state = "".join(fields[self.state_column :][:1])
-            if fields and not re.fullmatch(self.dead_states, state):
-                jobs[job_number(fields[0])] = " ".join(fields)
-        return jobs
+    def list_jobs(self, jobs: Sequence[JobId]) -> list[str]:
+        """The scheduler's line on each of these jobs, which is empty for one that has left."""
+        lines = {}
+        for cluster in {job.cluster for job in jobs}:
+            answer = _ask([*self.list_command, getpass.getuser(), *_on(cluster)])
+            for fields in filter(None, map(str.split, answer.splitlines())):
+                lines[JobId(fields[0], cluster).number, cluster] = " ".join(fields)
+        return [lines.get((job.number, job.cluster), "") for job in jobs]
 
-    def cancel(self, job_ids: Sequence[str]) -> None:
-        _ask([self.cancel_command, *job_ids])
+    def is_stuck(self, line: str) -> bool:
+        return bool(re.fullmatch(self.stuck, line))
 
+    def reasons(self, job: JobId) -> list[str]:
+        """Why a job does not run, where the list does not say."""
+        with suppress(Refusal):
+            details = _ask([*self.details_command, job.id]) if self.details_command else ""
+            return _REASON.findall(details.replace("\n\t", ""))  # PBS folds long lines
+        return []
 
-def job_number(job_id: str) -> str:
-    """PBS adds its server's name to the number, and cuts that name short in lists."""
-    return job_id.partition(".")[0]
+    def cancel(self, jobs: Sequence[JobId]) -> None:
+        for cluster in {job.cluster for job in jobs}:
+            ids = [job.id for job in jobs if job.cluster == cluster]
+            with suppress(Refusal):  # it fails for a job that has already left
+                _ask([self.cancel_command, *_on(cluster), *ids])
 
 
 # The default rules are Kaldi's, without its authors' own partition and machine type.
@@ -97,8 +126,11 @@ SLURM = Queue(
     export_all="--export=ALL",
     output_options=("--open-mode=append", "--output={log}"),
     list_command=("squeue", "--all", "--noheader", "--format=%i %T in %P, reason %r", "--user"),
-    state_column=1,
-    dead_states="SPECIAL_EXIT|REQUEUE_HOLD",
+    stuck=(
+        r"\S+ (SPECIAL_EXIT|\w+_HOLD) .*|.*, reason (JobH[eo]ld\w+|.*[ _]held.*|BadConstraints"
+        r"|DependencyNeverSatisfied|Invalid(Account|QOS)|PartitionTimeLimit|\w+Max\w+PerJob\w*)"
+    ),
+    details_command=(),
     cancel_command="scancel",
 )
 GRID_ENGINE = Queue(
@@ -118,8 +150,8 @@ GRID_ENGINE = Queue(
     export_all="-V",
     output_options=("-j", "y", "-o", "/dev/null"),
     list_command=("qstat", "-u"),
-    state_column=4,
-    dead_states=r"E\w*",
+    stuck=r"(\S+ ){4}(E\w*|h\w*w\w*) .*",
+    details_command=("qstat", "-j"),
     cancel_command="qdel",
 )
 PBS = Queue(
@@ -139,8 +171,8 @@ PBS = Queue(
     export_all="-V",
     output_options=("-j", "oe", "-o", "/dev/null"),
     list_command=("qstat", "-u"),
-    state_column=-2,
-    dead_states="[CF]",
+    stuck=r".* [CFH] \S+",
+    details_command=("qstat", "-f"),
     cancel_command="qdel",
 )
 QUEUES = {"slurm.pl": SLURM, "queue.pl": GRID_ENGINE, "pbs.pl": PBS}

@@ -41,34 +41,60 @@ def _megabytes(size: float) -> str:
     return f"{math.ceil(size / 2**20)}M"
 
 
-def _in_queue_terms(name: str, value: str, queue: Queue) -> str:
-    """A value as typed, unless this scheduler could not read it: 1.5G, or Slurm's days."""
+def _clock_time(text: str) -> str:
+    """Any of Slurm's forms as hours:minutes:seconds. To Slurm, a lone number is minutes."""
+    if not (match := re.fullmatch(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?", text)):
+        return text
+    days, hours, minutes, seconds = (int(number or 0) for number in match.groups())
+    if not (match[1] or match[4]):
+        hours, minutes, seconds = 0, hours, minutes
+    return f"{24 * days + hours + minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+
+
+def _in_queue_terms(name: str, value: str, queue: Queue, by_site_rules: bool = False) -> str:
+    """A value as typed, unless this scheduler could not read it, or would read it otherwise.
+
+    A site's own rules get a time as they do in Kaldi, but for days, which only Slurm reads.
+    """
     if name == "mem" and not re.fullmatch(r"\d+[KMGT]?", value.upper()):
         return _megabytes(_bytes(value, queue))
-    days = re.fullmatch(r"(\d+)-(\d+)(:\d\d)?(:\d\d)?", value)
-    if name == "time" and days and queue is not SLURM:
-        return f"{24 * int(days[1]) + int(days[2])}{days[3] or ':00'}{days[4] or ':00'}"
+    if name == "time" and queue is not SLURM and ("-" in value or not by_site_rules):
+        return _clock_time(value)
     return value
 
 
+def _detach_resources(words: list[str]) -> list[str]:
+    """qsub reads `-lselect=1` as `-l select=1`."""
+    return [
+        part
+        for word in words
+        for part in (["-l", word[2:]] if re.match(r"-l\w+=", word) else [word])
+    ]
+
+
 def _into_select(words: list[str]) -> list[str]:
-    """PBS Pro refuses `-l mem=` and `-l ncpus=` beside `-l select=`, so they move into it."""
-    if not any(word.startswith("select=") for word in words):
+    """PBS Pro refuses `mem=` and `ncpus=` beside `select=` or `place=`, so they move into the
+    first chunk of `select=`, where the worker runs."""
+    lists = {n: word.split(",") for n, word in enumerate(words) if n and words[n - 1] == "-l"}
+    resources = [resource for listed in lists.values() for resource in listed]
+    moved = [resource for resource in resources if resource.startswith(("mem=", "ncpus="))]
+    if not (moved and any(resource.startswith(("select=", "place=")) for resource in resources)):
         return words
-    kept: list[str] = []
-    moved = []
-    for word in words:
-        if kept[-1:] == ["-l"] and re.fullmatch(r"(mem|ncpus)=\w+", word):
-            kept.pop()
-            moved.append(word)
-        else:
-            kept.append(word)
-    place = max(index for index, word in enumerate(kept) if word.startswith("select="))
-    chunk, comma, rest = kept[place].partition(",")
+    if not (selects := [resource for resource in resources if resource.startswith("select=")]):
+        return _into_select([*words, "-l", "select=1"])
+    chunk, plus, rest = selects[-1].partition("+")
     for resource in moved:
-        if f":{resource.partition('=')[0]}=" in chunk:
+        if re.search(f"[:=]{resource.partition('=')[0]}=", chunk):
             raise EmosvError(f"--cmd: both {chunk} and {resource} are asked for; keep one")
-    kept[place] = ":".join([chunk, *moved]) + comma + rest
+    changed = {selects[-1]: ":".join([chunk, *moved]) + plus + rest}
+    kept: list[str] = []
+    for position, word in enumerate(words):
+        if position not in lists:
+            kept.append(word)
+        elif left := [changed.get(each, each) for each in lists[position] if each not in moved]:
+            kept.append(",".join(left))
+        else:
+            kept.pop()  # its -l
     return kept
 
 
@@ -106,7 +132,10 @@ def plan_submission(
     asked = [word for directive in site.directives for word in split_words(directive)]
     asked += [queue.export_all if word == "-V" else word for word in passed]
     for name, value in options.items():
-        asked += rules.translate(name, _in_queue_terms(name, value, queue))
+        asked += rules.translate(name, _in_queue_terms(name, value, queue, bool(site_rules)))
+    program, *fixed = rules.command
+    if queue is not SLURM:
+        asked, fixed = _detach_resources(asked), _detach_resources(fixed)
     memory = _bytes(options.get("mem", "0"), queue) * (1 if queue is PBS else threads)
 
     filled = _site_words(site, queue, rules.command + asked)
@@ -116,7 +145,6 @@ def plan_submission(
         memory = _bytes(site.memory, queue)
         filled += _site_memory(memory, queue, threads) if memory else []
 
-    program, *fixed = rules.command
     words = [program, queue.name_option, "emosv", *fixed, *filled, *asked]
     if not (shutil.which(program) or shutil.which(recipe / program)):
         raise EmosvError(f"{program} is not on PATH; --cmd run.pl runs on this machine")

@@ -6,13 +6,12 @@ import shlex
 import sys
 import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from emosv.errors import EmosvError
 from emosv.io.files import write_text
-from emosv.pipeline.queues import Refusal, job_number
+from emosv.pipeline.queues import JobId, Refusal
 from emosv.pipeline.submission import Submission
 
 TRIES = 4  # for a worker to start, and for a shard to find a worker that survives it
@@ -26,10 +25,11 @@ log = logging.getLogger(__name__)
 @dataclass
 class _Job:
     name: str  # of its Dask worker, its script and its log
-    id: str
+    in_queue: JobId
     progress: int  # the shards that were finished when it was submitted
     has_connected: bool = False
-    times_unlisted: int = 0
+    times_lost: int = 0  # the lists in a row that lacked it, or showed it as stuck
+    stuck_line: str = ""  # of the latest list, if that showed it as stuck
 
 
 @dataclass
@@ -87,10 +87,11 @@ class Workers:
         """Why the latest job was lost, as far as its log or the queue tells."""
         if not isinstance(job := self._last_loss, _Job):
             return f"The queue refused a job: {job}" if job else "See log/worker.*.log"
+        said = [f"The scheduler will not run job {job.stuck_line}"] if job.stuck_line else []
         if tail := self._log_tail(job):
-            return "\n  ".join([f"{self._file(job.name, 'log')} ends:", *tail])
-        return (
-            f"Job {job.id} wrote no log. Either the queue could not start it, "
+            said.append("\n  ".join([f"{self._file(job.name, 'log')} ends:", *tail]))
+        return "\n".join(said) or (
+            f"Job {job.in_queue.id} wrote no log. Either the queue could not start it, "
             f"or its node cannot write to {self._log_dir}"
         )
 
@@ -124,26 +125,28 @@ class Workers:
                 ) from None
             self._lose(slot, refusal)
         else:
-            log.info("submitted job %s, which logs to %s", job_id, log_file.name)
+            log.info("submitted job %s, which logs to %s", job_id.id, log_file.name)
             slot.job = _Job(name, job_id, progress)
             self._submitted += 1
 
     def _look_in_queue(self, jobs: Sequence[_Job]) -> None:
         self._listed_at = time.monotonic()
+        queue = self._submission.queue
         try:
-            listed = self._submission.queue.list_jobs()
+            lines = queue.list_jobs([job.in_queue for job in jobs])
         except Refusal as refusal:  # a scheduler that is down has not lost its jobs
             self.queue_says = str(refusal)
             return
-        lines = [listed.get(job_number(job.id)) for job in jobs]
         for job, line in zip(jobs, lines, strict=True):
-            job.times_unlisted = 0 if line else job.times_unlisted + 1
+            is_stuck = queue.is_stuck(line)
+            job.stuck_line = "; ".join([line, *queue.reasons(job.in_queue)]) if is_stuck else ""
+            job.times_lost = job.times_lost + 1 if is_stuck or not line else 0
         self.queue_says = next(filter(None, lines), "the jobs have left the queue")
 
     def _has_died(self, job: _Job) -> bool:
         """Of a job that is not connected. A Dask worker never connects a second time."""
         has_ended = any(ENDED in line for line in self._log_tail(job))
-        return job.has_connected or has_ended or job.times_unlisted >= 2  # a list may lag
+        return job.has_connected or has_ended or job.times_lost >= 2  # a list may lag
 
     def tend(self, wanted: int, connected: Collection[str], progress: int) -> None:
         """Keep `wanted` places, and empty those whose jobs have died.
@@ -172,9 +175,7 @@ class Workers:
         return False
 
     def _cancel(self, jobs: Sequence[_Job]) -> None:
-        with suppress(Refusal):  # it fails for a job that has already left
-            self._submission.queue.cancel([job.id for job in jobs])
+        self._submission.queue.cancel([job.in_queue for job in jobs])
 
     def cancel(self) -> None:
-        if jobs := [slot.job for slot in self._slots if slot.job]:
-            self._cancel(jobs)
+        self._cancel([slot.job for slot in self._slots if slot.job])
