@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import psutil
 import pytest
 from distributed import LocalCluster
 from helpers import call, recipe, recipe_command, scores
-from mock_queue import LOOPBACK, until
+from mock_queue import LOOPBACK, MockQueue, until
 
 from emosv.io.data import read_data, write_data
 from emosv.pipeline.cluster import NO_HTTP
@@ -124,31 +125,66 @@ def queued(*options):
     return call("squeue", "--noheader", "--format=%i", *options).split()
 
 
+def loopback_recipe(folder):
+    """The run.sh of a recipe whose path has a space, and whose site is loopback."""
+    lay_out(root := folder / "my recipe")
+    site = root / "conf/cluster.yaml"
+    site.write_text(site.read_text().replace("interface: null", f"interface: {LOOPBACK}"))
+    return root / "run.sh"
+
+
+def start_in_foreground(command):
+    """As from a terminal. A shell's background job ignores SIGINT, and so would its children."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen(
+            command,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def stop(process):
+    """Ctrl-C lets a run cancel its jobs. Whatever outlasts that is killed."""
+    for sent in (signal.SIGINT, signal.SIGKILL):
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, sent)
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=30)
+            return
+
+
+def test_ctrl_c_cancels_jobs_even_if_the_tests_ignore_it(corpus, tmp_path, monkeypatch, request):
+    queue = MockQueue(tmp_path, "slurm.pl")
+    queue.decide("wait")
+    monkeypatch.setenv("PATH", f"{queue.folder}:{os.environ['PATH']}")
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    words = recipe_command(corpus, tmp_path, "--cmd", "slurm.pl", "--nj", 1)[1:]
+    process = start_in_foreground([loopback_recipe(tmp_path), *words])
+    request.addfinalizer(lambda: stop(process))
+    until(queue.listed)
+    os.killpg(process.pid, signal.SIGINT)
+    assert "Traceback" not in process.communicate(timeout=15)[0] and not queue.listed()
+    assert process.returncode == 130
+
+
 @pytest.fixture
 def submit(slurm, corpus, work, tmp_path):
-    """Start a run from a recipe whose path has a space, and whose site is loopback."""
-    lay_out(root := tmp_path / "my recipe")
-    site, processes = root / "conf/cluster.yaml", []
-    site.write_text(site.read_text().replace("interface: null", f"interface: {LOOPBACK}"))
+    run_sh, processes = loopback_recipe(tmp_path), []
 
     def start(*words):
-        command = [root / "run.sh", *recipe_command(corpus, work, *words)[1:]]
-        processes.append(
-            subprocess.Popen(
-                command,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                start_new_session=True,
-            )
-        )
+        processes.append(start_in_foreground([run_sh, *recipe_command(corpus, work, *words)[1:]]))
         return processes[-1]
 
     yield start
     for process in processes:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGINT)
-        process.communicate(timeout=30)
+        stop(process)
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
