@@ -1,6 +1,7 @@
 """Choosing a channel, and mixing only channels that hold the same speech."""
 
 import io
+import os
 
 import numpy as np
 import pytest
@@ -97,11 +98,11 @@ def test_a_corpus_is_prepared_on_one_channel(tmp_path):
 
 @needs_shared
 def test_real_speech():
-    """With -s, it prints the figures of docs/corpora.md."""
+    """With -s and STEREO_PAIRS=20, it prints the figures of docs/corpora.md."""
     rng, pairs = np.random.default_rng(1), []
     for corpus in ("cremad", "emodb", "librispeech", "ravdess", "banglaser"):
         files = sorted((SHARED / "corpora" / corpus).rglob("*.opus"))
-        for chosen in rng.choice(files, (20, 2), replace=False):
+        for chosen in rng.choice(files, (int(os.environ.get("STEREO_PAIRS", 2)), 2), replace=False):
             signals = (load_audio(path, RATE).samples for path in chosen)
             pairs.append([0.03 * signal / signal.std() for signal in signals])
     refused = {

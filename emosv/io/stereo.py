@@ -19,7 +19,7 @@ LOUDEST_SECONDS = 5  # for each channel
 FRAME_S, HOP_S = 0.128, 0.064  # long beside the delay between two microphones
 BAND_EDGES_HZ = np.geomspace(200, 3400, 13)
 # A channel is active if, for MIN_ACTIVE_S, some band is well above its floor. Hiss never is.
-MIN_ACTIVE_S, MIN_RISE_DB, MAX_RANGE_DB = 0.5, 12, 50
+MIN_ACTIVE_S, MIN_RISE_DB, MAX_RANGE_DB = 0.5, 12, 45
 
 
 def _band_envelopes(samples: Array, rate: float) -> Array:
