@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import os
 import re
 import sys
@@ -36,6 +37,8 @@ AUDIO_SUFFIXES = (
 )
 
 Parts = dict[str, list[Utterance]]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -77,18 +80,47 @@ def _distinct_files(paths: Sequence[Path]) -> list[Path]:
     return list(first.values())
 
 
-def without_duplicates(paths: Iterable[Path], name: Callable[[Path], Hashable]) -> list[Path]:
-    """Of the files of one `name`, the one in the best format, or all that are different takes."""
+def _in_other_format(path: Path, better: Path) -> bool:
+    return path.suffix.lower() != better.suffix.lower()
+
+
+def _sounds_the_same(path: Path, better: Path) -> bool:
+    from emosv.io.copies import MIN_CORRELATION, copy_correlation  # most corpora need no decoder
+
+    try:
+        return copy_correlation(path, better) >= MIN_CORRELATION
+    except EmosvError as error:
+        log.warning("%s is left out, as a copy of %s: %s", path, better.name, error)
+        return True
+
+
+def _without_copies(
+    paths: Iterable[Path], name: Callable[[Path], Hashable], is_copy: Callable[[Path, Path], bool]
+) -> list[Path]:
+    """Of the files of one `name`, each that is not a copy of one in a better format."""
     groups = defaultdict(list)
     for path in paths:
         groups[name(path)].append(path)
     kept = []
     for group in groups.values():
         group.sort(key=lambda path: (AUDIO_SUFFIXES.index(path.suffix.lower()), len(path.parts)))
-        best, *others = _distinct_files(group) if len(group) > 1 else group
-        are_takes = bool(others) and others[0].suffix.lower() == best.suffix.lower()
-        kept += [best, *others] if are_takes else [best]
+        takes: list[Path] = []
+        for path in _distinct_files(group) if len(group) > 1 else group:
+            if not any(is_copy(path, take) for take in takes):
+                takes.append(path)
+        kept += takes
     return kept
+
+
+def distinct_takes(paths: Iterable[Path]) -> list[Path]:
+    """Files that differ only in their extension count once if they hold one recording."""
+    return _without_copies(paths, lambda path: path.with_suffix(""), _sounds_the_same)
+
+
+def take_names(paths: Sequence[Path]) -> list[Path]:
+    """The paths with no extension, but for those that only their extension tells apart."""
+    counts = Counter(stems := [path.with_suffix("") for path in paths])
+    return [stem if counts[stem] == 1 else path for path, stem in zip(paths, stems, strict=True)]
 
 
 def find_audio(folder: Path, pattern: str, skip: str = "") -> list[tuple[Path, re.Match[str]]]:
@@ -103,7 +135,8 @@ def find_audio(folder: Path, pattern: str, skip: str = "") -> list[tuple[Path, r
             matches[path] = match
     if not matches:
         raise EmosvError(f"{folder} holds no audio named as this corpus names it ({pattern})")
-    paths = without_duplicates(matches, lambda path: matches[path][0])
+    # The corpus gives each take a name of its own, so nothing needs decoding.
+    paths = _without_copies(matches, lambda path: matches[path][0], _in_other_format)
     return [(path, matches[path]) for path in paths]
 
 

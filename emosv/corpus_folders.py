@@ -5,11 +5,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from emosv.corpus import find_files, is_audio, make_id, without_duplicates
+from emosv.corpus import distinct_takes, find_files, is_audio, make_id, take_names
 from emosv.errors import EmosvError
-from emosv.io.data import Utterance, require_one_spelling
-from emosv.io.labels import EMOTIONS, NEUTRAL, UNKNOWN, emotion_name, gender_name
-from emosv.io.tables import read_table
+from emosv.io.data import Utterance, read_genders, require_one_spelling
+from emosv.io.labels import EMOTIONS, NEUTRAL, UNKNOWN, emotion_name
 
 
 def _is_nested_copy(corpus: Path, path: Path) -> bool:
@@ -50,18 +49,18 @@ def _require_speaker_folders(corpus: Path, paths: Sequence[Path]) -> None:
 def read_speaker_folders(corpus: Path) -> list[Utterance]:
     """The audio at any depth in each speaker's folder. A spk2gender may lie beside the folders."""
     corpus = corpus.absolute()
-    files = without_duplicates(find_files(corpus, is_audio), lambda path: path.with_suffix(""))
+    files = distinct_takes(find_files(corpus, is_audio))
     paths = [path.relative_to(corpus) for path in files]
     paths = [path for path in paths if not _is_nested_copy(corpus, path)]
     _require_speaker_folders(corpus, paths)
-    genders = read_table(corpus / "spk2gender") if (corpus / "spk2gender").exists() else {}
+    genders = read_genders(corpus, {make_id(path.parts[0]) for path in paths})
     return [
         Utterance(
-            id=make_id(*path.with_suffix("").parts),
+            id=make_id(*name.parts),
             speaker=make_id(path.parts[0]),
             audio=str(corpus / path),
             emotion=emotion,
-            gender=gender_name(genders.get(make_id(path.parts[0]), "")),
+            gender=genders.get(make_id(path.parts[0]), UNKNOWN),
         )
-        for path, emotion in zip(paths, _emotions(paths), strict=True)
+        for path, name, emotion in zip(paths, take_names(paths), _emotions(paths), strict=True)
     ]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from emosv.corpus import find_files, is_audio, make_id, user_path, without_duplicates
+from emosv.corpus import distinct_takes, find_files, is_audio, make_id, take_names, user_path
 from emosv.errors import EmosvError, nearest
 from emosv.io.data import Utterance, label_name, require_one_spelling
 from emosv.io.labels import ATTRIBUTES, MISSING, UNKNOWN, emotion_name, gender_name
@@ -93,10 +93,9 @@ class _AudioRoot:
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         """The audio at any depth, under its name with and without the extension."""
-        paths, found = list(find_files(self._folder, is_audio)), defaultdict(list)
-        for path in paths:
+        found = defaultdict(list)
+        for path in find_files(self._folder, is_audio):
             found[composed(path.name)].append(path)
-        for path in without_duplicates(paths, lambda path: path.with_suffix("")):
             found[composed(path.stem)].append(path)
         return found
 
@@ -119,9 +118,9 @@ class _AudioRoot:
             found = [
                 p for p in found if row["speaker"] in p.relative_to(self._folder).parts
             ] or found
-        if len(found) > 1:
+        if len(found := distinct_takes(found)) > 1:
             raise EmosvError(
-                f"{row.where}: {typed!r} could be {found[0]} or {found[1]}; give its folder too"
+                f"{row.where}: {typed!r} could be {found[0]} or {found[1]}; give its whole path"
             )
         if not found:
             raise EmosvError(
@@ -133,11 +132,12 @@ class _AudioRoot:
 
 def _recording_names(paths: Sequence[Path], speakers: Sequence[str]) -> list[str]:
     """The files' stems, or their paths if a speaker has two files of one stem."""
-    stems = [path.stem for path in paths]
+    names = take_names(paths)
+    stems = [name.name for name in names]
     if max(Counter(zip(speakers, stems, strict=True)).values()) == 1:
         return stems
     root = os.path.commonpath(paths)
-    return ["-".join(path.relative_to(root).with_suffix("").parts) for path in paths]
+    return ["-".join(name.relative_to(root).parts) for name in names]
 
 
 def _require_listed_once(rows: Sequence[Row], paths: Sequence[Path]) -> None:

@@ -9,15 +9,30 @@ from dataclasses import replace
 from pathlib import Path
 
 from emosv.corpus import About, read_parts
+from emosv.corpus_join import keep_apart
 from emosv.errors import EmosvError
-from emosv.io.data import read_data
+from emosv.io.data import Utterance, read_data
 from emosv.io.labels import NEUTRAL, emotion_name
 from emosv.pipeline.splits import enrol_again, write_split
-from emosv.pipeline.step import Step, run_step
+from emosv.pipeline.step import Step, log, run_step
+
+
+def other_training_set(folder: Path, data_dir: Path, corpus: list[Utterance]) -> list[Utterance]:
+    """Its speakers stay apart from the corpus's. Its ids stay, as imported vectors go by them."""
+    given = read_data(folder, check_audio=True)
+    _, apart = keep_apart([(data_dir, corpus), (folder, given)])
+    if renamed := {u.speaker for u in apart} - {u.speaker for u in corpus + given}:
+        log.warning(
+            "%d training speaker(s), such as %s, are taken to differ from their namesakes here",
+            len(renamed),
+            min(renamed),
+        )
+    return [replace(old, speaker=new.speaker) for old, new in zip(given, apart, strict=True)]
 
 
 def main(step: Step, data_dir: Path, out_dir: Path) -> None:
     (parts, trials), about = read_parts(data_dir), About.read(data_dir)
+    corpus = [utterance for part in parts.values() for utterance in part]
     emotion = emotion_name(step.config.enrolment.emotion)
     if step.config.protocol.name == "parthasarathy":
         if emotion != NEUTRAL:
@@ -29,7 +44,7 @@ def main(step: Step, data_dir: Path, out_dir: Path) -> None:
     elif emotion != NEUTRAL:
         parts, trials = enrol_again(data_dir, parts, emotion)
     if other := step.config.train_data:
-        parts["train"] = read_data(Path(other), check_audio=True)
+        parts["train"] = other_training_set(Path(other), data_dir, corpus)
         about = replace(about, trained_on=other)
     if not parts["train"]:
         raise EmosvError(

@@ -71,7 +71,7 @@ def entries_by_key(inputs: Sequence[Path]) -> dict[str, Entry]:
 
 def entries_of_names(names: Iterable[str], root: Path | None) -> dict[str, Entry]:
     """Each name is an id in a data folder or a path. Below a root, it may also be a file's key, or
-    its name with no extension."""
+    its name, with or without the extension."""
     if root and not root.is_dir():
         raise EmosvError(f"--audio-root: there is no folder {root}")
     known = (root and _data_folder(root)) or {}
@@ -83,7 +83,7 @@ def entries_of_names(names: Iterable[str], root: Path | None) -> dict[str, Entry
     if root and missing:
         files = defaultdict[str, set[Path]](set)
         for file in find_files(root, is_audio):
-            for key in (_key(file, root), _key(file, file.parent)):
+            for key in (_key(file, root), _key(file, file.parent), composed(file.name)):
                 files[key].add(file)
         for name in missing:
             if len(found := sorted(files[composed(name)])) > 1:

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from emosv.io.labels import (
     number,
     ratings,
 )
-from emosv.io.tables import Table, composed, read_table, write_table
+from emosv.io.tables import Table, composed, numbered_lines, read_table, write_table
 
 PARTS = ("train", "enroll", "test")
 UTTERANCE_TABLES = ("utt2spk", "segments", "utt2emo", "utt2avd", "text")
@@ -137,6 +137,21 @@ def _located(recordings: Table, key: str) -> str:
     return audio
 
 
+def read_genders(folder: Path, speakers: Container[str]) -> dict[str, str]:
+    """From its spk2gender, if any. A name may have spaces where the speaker's id has `_`."""
+    path, genders, lines = folder / "spk2gender", {}, dict[str, int]()
+    for line_number, line in numbered_lines(path) if path.exists() else ():
+        words = composed(line).split()
+        # The longest name wins, since a gender may have several words too.
+        for length in range(len(words) - 1, 0, -1):
+            if (name := "_".join(words[:length])) in speakers:
+                if (first := lines.setdefault(name, line_number)) != line_number:
+                    raise EmosvError(f"{path}:{line_number}: '{name}' is already on line {first}")
+                genders[name] = gender_name(" ".join(words[length:]))
+                break
+    return genders
+
+
 def read_data(folder: Path, check_audio: bool = False) -> list[Utterance]:
     """The utterances in order of id, once every table agrees with utt2spk.
 
@@ -155,7 +170,7 @@ def read_data(folder: Path, check_audio: bool = False) -> list[Utterance]:
     if not speakers:
         raise EmosvError(f"{speakers.path} lists no utterance")
     audio = {key: _located(recordings, key) for key in recordings} if check_audio else recordings
-    genders = read_table(folder / "spk2gender") if (folder / "spk2gender").exists() else {}
+    genders = read_genders(folder, set(map(composed, speakers.values())))
     labels = {name: read_table(path) for name, path in label_tables(folder).items()}
     if check_audio:
         require_one_spelling((composed(speakers[key]), speakers.where(key)) for key in speakers)
@@ -173,7 +188,7 @@ def read_data(folder: Path, check_audio: bool = False) -> list[Utterance]:
                 text=" ".join(texts[key].split()) if texts else "",
                 attributes=_attributes(attributes, key) if attributes else UNRATED,
                 segment=segment,
-                gender=gender_name(genders.get(speaker, "")),
+                gender=genders.get(speaker, UNKNOWN),
                 labels={name: table[key] for name, table in labels.items() if table.get(key)},
             )
         )
