@@ -19,7 +19,9 @@ from emosv import commands
 from emosv.corpus import AUDIO_SUFFIXES
 from emosv.frontend.encoder import Encoder
 from emosv.io.audio import load_audio
+from emosv.io.hub import find_encoder
 from emosv.models.vectors import unit_length
+from emosv.streams import EncoderStream
 from emosv.types import Array
 
 RATE, BATCH, LONGEST_S = 16000, 4, 30
@@ -57,14 +59,15 @@ def main() -> None:
     parser.add_argument("--clips", type=commands.at_least_one, default=48)
     parser.add_argument("--threads", type=commands.at_least_one, default=1)
     parser.add_argument("--repeats", type=commands.at_least_one, default=3)
-    parser.add_argument("onnx", type=path)
+    parser.add_argument("encoder", help="one that takes (batch, frames, filters)")
     parser.add_argument("corpus", type=path)
     arguments = parser.parse()
-    model, threads = arguments.onnx, arguments.threads
+    model, threads = find_encoder(arguments.encoder), arguments.threads
     files = sorted(file for file in arguments.corpus.rglob("*") if file.suffix in AUDIO_SUFFIXES)
     chosen = np.random.default_rng(0).permutation(len(files))[: arguments.clips]
     signals = [load_audio(files[index], RATE)[0][: LONGEST_S * RATE] for index in chosen]
-    encoder, bare = Encoder(model.read_bytes(), threads), session(model, threads)
+    stream = EncoderStream.from_name(arguments.encoder)
+    encoder, bare = Encoder(stream.onnx, threads, stream.convention), session(model, threads)
     inputs = [next(encoder.inputs(signal, RATE)) for signal in signals]
     ways: dict[str, Callable[[], Array]] = {
         "bare onnxruntime": partial(in_batches, bare, inputs),

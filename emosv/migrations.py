@@ -262,7 +262,29 @@ def _from_4(manifest: Json, old: Arrays) -> tuple[Json, Arrays]:
     return manifest | {"format": 5, "files": files}, arrays.new
 
 
-MIGRATIONS: dict[int, Callable[[Json, Arrays], tuple[Json, Arrays]]] = {4: _from_4}
+def _conventions_to_6(arrays: _Renaming) -> None:
+    """Every encoder of format 5 was given Kaldi's filterbanks."""
+    kaldi = {
+        "features": "kaldi",
+        "filters": 80,
+        "frame_ms": 25.0,
+        "shift_ms": 10.0,
+        "preemphasis": 0.97,
+        "standardise": False,
+    }
+    for stream in arrays.old["streams"]:
+        if arrays.has(convention := f"streams.{stream}.convention"):
+            for field, value in kaldi.items():
+                arrays.put(f"{convention}.{field}", value)
+
+
+def _from_5(manifest: Json, old: Arrays) -> tuple[Json, Arrays]:
+    arrays = _Renaming(old, dict(old))
+    _conventions_to_6(arrays)
+    return manifest | {"format": 6}, arrays.new
+
+
+MIGRATIONS: dict[int, Callable[[Json, Arrays], tuple[Json, Arrays]]] = {4: _from_4, 5: _from_5}
 
 
 def migrate(manifest: Json, arrays: Arrays) -> tuple[Json, Arrays]:

@@ -8,7 +8,7 @@ A plug-in's own fields are stored under their Python names.
 import inspect
 from dataclasses import dataclass
 
-from emosv.frontend.encoder import Convention
+from emosv.frontend.conventions import Convention
 from emosv.frontend.filter_powers import FilterPowers
 from emosv.models.band import AlignedUbm, BandCepstra, BandExtractor
 from emosv.models.calibration import Calibration, Inputs
@@ -39,7 +39,7 @@ from emosv.systems.src import Src
 from emosv.systems.subsystems import Subsystem
 from emosv.systems.tnorm import AdaptiveTNorm
 
-FORMAT = 5
+FORMAT = 6
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,17 @@ SCHEMA: dict[type, dict[str, str]] = {
     EnvelopeStream: _stored("model"),
     MomentStream: _stored("model"),
     EncoderStream: _stored("onnx", "convention"),
-    Convention: _stored("window", "sample_rate", "full_scale"),
+    Convention: _stored(
+        "window",
+        "sample_rate",
+        "full_scale",
+        "features",
+        "filters",
+        "frame_ms",
+        "shift_ms",
+        "preemphasis",
+        "standardise",
+    ),
     Gmm: _stored("weights", "means", "variances"),
     Ubm: _stored("gmm", "whiteners"),
     Extractor: _stored("loadings"),

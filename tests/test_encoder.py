@@ -10,23 +10,24 @@ from helpers import call, needs_kaldi, recipe, scores, speech, stages_run, with_
 from onnx import helper, numpy_helper
 
 from emosv import EmosvError, Recognizer
-from emosv.frontend.encoder import Convention, Encoder
+from emosv.frontend.conventions import Convention
+from emosv.frontend.encoder import Encoder
 from emosv.frontend.fbank import log_filterbanks
 from emosv.io.archives import read_vectors, write_ark
-from emosv.io.audio import resample
 from emosv.io.data import PARTS, read_data
 
 
 def tiny_encoder(filters=80, kind="float32", pooled=True, scale=1, name="feature", **metadata):
     """The mean magnitude over time of 12 random mixtures of the filters."""
+    last = "embs" if name == "feats" else "embedding"
     mixtures = scale * np.random.default_rng(0).normal(size=(filters, 12))
     weights = numpy_helper.from_array(mixtures.astype(kind), "weights")
     nodes = [
         helper.make_node("MatMul", [name, "weights"], ["mixed"]),
         helper.make_node("Abs", ["mixed"], ["size"]),
-        helper.make_node("ReduceMean", ["size"], ["embs"], axes=[1], keepdims=0),
+        helper.make_node("ReduceMean", ["size"], [last], axes=[1], keepdims=0),
     ]
-    output = ("embs", ["B", 12]) if pooled else ("size", ["B", "T", 12])
+    output = (last, ["B", 12]) if pooled else ("size", ["B", "T", 12])
     ends = [
         [helper.make_tensor_value_info(end, weights.data_type, shape)]
         for end, shape in ((name, ["B", "T", filters]), output)
@@ -38,8 +39,11 @@ def tiny_encoder(filters=80, kind="float32", pooled=True, scale=1, name="feature
 
 
 def test_an_encoder_goes_into_the_packed_model(corpus, work, tmp_path):
-    (path := tmp_path / "tiny.onnx").write_bytes(tiny_encoder())
-    output = recipe(corpus, work, "--set", f"encoder={path}", "--set", "systems=plda,final")
+    (path := tmp_path / "tiny.onnx").write_bytes(tiny_encoder(name="x", scale=2))
+    options = "--set", "encoder=tiny.onnx@speechbrain", "--set", "systems=plda,final"
+    recipe(corpus, work, *options, "--stop-stage", 5, cwd=tmp_path)
+    path.write_bytes(tiny_encoder(name="x"))
+    output = recipe(corpus, work, *options, cwd=tmp_path)
     assert stages_run(output)[0] == 5 and "embedding_plda" in output
     assert len(read_vectors(work / "exp/embeddings/augmented/embedding.scp")) > 250
     path.unlink()
@@ -84,13 +88,12 @@ def test_the_level_has_no_say():
     ("model", "message"),
     [
         (b"text", "not a self-contained ONNX"),
-        (tiny_encoder(64), "frames, 80"),
         (tiny_encoder(kind="float64"), "failed on .* data type"),
-        (tiny_encoder(pooled=False), "must be one vector"),
+        (tiny_encoder(pooled=False, framework="wespeaker"), "must be one vector"),
         (tiny_encoder(scale=np.nan), "NaN"),
         (tiny_encoder(sample_rate="fast"), "metadata .*sample_rate"),
     ],
-    ids=["text", "64 filters", "float64", "frame by frame", "NaN", "rate"],
+    ids=["text", "float64", "frame by frame", "NaN", "rate"],
 )
 def test_a_wrong_model_is_refused(model, message):
     with pytest.raises(EmosvError, match=message):
@@ -108,31 +111,10 @@ def test_telemetry_is_off_before_onnxruntime_starts(tmp_path):
     assert call(sys.executable, "-c", program, env=environment) == "1\n"
 
 
-@pytest.mark.parametrize(
-    ("export", "convention"),
-    [
-        ({"name": "feats"}, Convention("hamming")),
-        ({"name": "feature"}, Convention("povey")),
-        ({"name": "x", "framework": "wespeaker", "normalize_samples": "0"}, Convention("hamming")),
-        (
-            {"name": "x", "framework": "3d-speaker", "normalize_samples": "1"},
-            Convention("povey", full_scale=1),
-        ),
-        ({"name": "feats", "sample_rate": "8000"}, Convention("hamming", 8000)),
-    ],
-)
-def test_the_model_says_how_its_filterbanks_are_made(export, convention):
-    encoder, signal = Encoder(tiny_encoder(**export)), np.append(speech(), np.zeros(2000, "f4"))
-    assert encoder.convention == convention
-    samples = resample(signal, 16000, convention.sample_rate)
-    samples = samples * convention.full_scale / abs(samples).max()
-    frames = log_filterbanks(samples, convention.sample_rate, 80, convention.window)
-    np.testing.assert_allclose(*encoder.inputs(signal, 16000), frames - frames.mean(0), atol=0.02)
-
-
 def test_a_stored_convention_overrides_the_models():
     wespeaker, povey = tiny_encoder(name="feats"), Encoder(tiny_encoder())(speech(), 16000)
-    assert np.array_equal(Encoder(wespeaker, convention=Convention())(speech(), 16000), povey)
+    stored = Convention("povey", full_scale=1)
+    assert np.array_equal(Encoder(wespeaker, convention=stored)(speech(), 16000), povey)
     assert not np.allclose(Encoder(wespeaker)(speech(), 16000), povey, rtol=1e-3)
 
 

@@ -16,7 +16,7 @@ import os
 import re
 import shlex
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ import msgspec
 from emosv import commands
 from emosv.errors import EmosvError, nearest
 from emosv.io.files import read_text
-from emosv.io.hub import PIN
+from emosv.io.hub import EncoderName
 from emosv.io.labels import NEUTRAL
 from emosv.options import Config
 from emosv.pipeline.command import parse_command
@@ -92,6 +92,15 @@ def find_config(given: Path | None, corpus: str) -> Path:
     raise EmosvError(f"there is no config {given}; {nearest(str(given), known)}")
 
 
+def with_absolute_source(encoder: str) -> str:
+    name = EncoderName.parse(encoder)
+    if (path := absolute(name.source)).exists():
+        return str(replace(name, source=str(path)))
+    if name.source.endswith(".onnx") and name.source.count("/") < 2:
+        raise EmosvError(f"encoder: there is no {path}")
+    return str(name)  # on the hub
+
+
 def with_absolute_paths(config: Config) -> Config:
     """Paths start where the user is, and the steps run in the recipe's folder."""
 
@@ -102,12 +111,11 @@ def with_absolute_paths(config: Config) -> Config:
             return tuple(found(name, each) for each in value)
         if not value:
             return value
-        source, pin, digest = value.partition(PIN)
-        if (path := absolute(source)).exists():
-            return f"{path}{pin}{digest}"
-        if name != "encoder" or (source.endswith(".onnx") and source.count("/") < 2):
+        if name == "encoder":
+            return with_absolute_source(value)
+        if not (path := absolute(value)).exists():
             raise EmosvError(f"{name}: there is no {path}")
-        return value  # on the hub
+        return str(path)
 
     names = "train_data", "embeddings", "encoder", "plugins"
     return msgspec.structs.replace(config, **{n: found(n, getattr(config, n)) for n in names})
@@ -163,7 +171,8 @@ def what_to_run(config: Config, trains: bool) -> dict[str, object]:
         "in_use": " ".join([*(kind.name for kind in streams.values()), *stages]),
         "own_streams": [name for name, kind in streams.items() if not is_built_in(kind)],
         "encoder_names": list(config.encoders),
-        "encoders": list(config.encoders.values()),
+        # A stamp finds no file behind a name with an @, so the digest shows it a change.
+        "encoders": [str(EncoderName.parse(name).pinned()) for name in config.encoders.values()],
         "import_names": list(config.imports),
         "imports": list(config.imports.values()),
         "rerun_seconds": (can_rerun and config.protocol.rerun_seconds) or None,

@@ -1,46 +1,98 @@
-"""A pretrained speaker encoder in ONNX, as WeSpeaker, 3D-Speaker and sherpa-onnx export them.
-
-Its input is (batch, frames, 80): Kaldi's log filterbanks after cepstral mean normalisation.
-"""
+"""A pretrained speaker encoder in ONNX, fed as its convention says."""
 
 import os
-from collections.abc import Iterator, Mapping
-from typing import Annotated
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
-import msgspec
 import numpy as np
 
 from emosv.errors import EmosvError, UnusableAudio, missing_extra
-from emosv.frontend.fbank import SHIFT_MS, Window, log_filterbanks
+from emosv.frontend import fbank
+from emosv.frontend.conventions import Convention, Export, Shape, choose_convention
 from emosv.frontend.features import peak_of
 from emosv.io.audio import resample
 from emosv.types import Array
 
-FILTERS = 80
-MIN_FRAMES, MAX_FRAMES = 50, 3000  # shorter input is repeated; longer is averaged over pieces
-PEAK_16_BIT = 32767.0
+# Earlier releases get AveragePool with ceil_mode wrong, which CAM++ uses.
+OLDEST_ONNXRUNTIME = 1, 29
+SHORTEST_S, LONGEST_S = 0.5, 30  # Shorter input is repeated, and longer is averaged over pieces.
+FEWEST_SAMPLES = 1000  # A shorter fixed axis holds features.
+FILTERBANKS = {
+    "kaldi": fbank.KALDI,
+    "speechbrain": fbank.SPEECHBRAIN,
+    "nemo": fbank.NEMO,
+    "redimnet": fbank.REDIMNET,
+    "redimnet2": fbank.REDIMNET2,
+}
+FILTERS_FIRST = "nemo", "redimnet", "redimnet2"  # where the graph's shape does not tell
+TIME_STRIDES = {"redimnet2": 4}  # It takes a multiple of this many frames.
+LENGTH_TYPES = {"tensor(int64)": np.int64, "tensor(int32)": np.int32, "tensor(float)": np.float32}
 
 
-class Convention(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """How the filterbanks that an encoder was trained on were made. The defaults are Kaldi's."""
-
-    window: Window = "povey"
-    sample_rate: Annotated[int, msgspec.Meta(ge=8000, le=48000)] = 16000
-    full_scale: Annotated[float, msgspec.Meta(gt=0)] = PEAK_16_BIT  # the largest sample
-
-
-def declared_convention(input_name: str, metadata: Mapping[str, str]) -> Convention:
-    """From sherpa-onnx's metadata. WeSpeaker's own exports have none, and an input `feats`."""
-    framework = metadata.get("framework", "wespeaker" if input_name == "feats" else "")
-    fields = {
-        "window": "hamming" if framework.lower() == "wespeaker" else "povey",
-        "sample_rate": metadata.get("sample_rate", 16000),
-        "full_scale": 1.0 if metadata.get("normalize_samples") == "1" else PEAK_16_BIT,
-    }
+def _open_session(model: bytes, threads: int, optimised: bool = True) -> Any:
+    # Official builds report to Microsoft, and only this switch stops their first message.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
-        return msgspec.convert(fields, Convention, strict=False)
-    except msgspec.ValidationError as cause:
-        raise EmosvError(f"the encoder's metadata cannot be used: {cause}") from None
+        import onnxruntime
+    except ImportError:
+        raise missing_extra("encoder") from None
+    if tuple(map(int, re.findall(r"\d+", version := onnxruntime.__version__))) < OLDEST_ONNXRUNTIME:
+        oldest = ".".join(map(str, OLDEST_ONNXRUNTIME))
+        raise EmosvError(
+            f"onnxruntime {version} gives wrong embeddings: pip install 'onnxruntime>={oldest}'"
+        )
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    try:
+        return onnxruntime.InferenceSession(
+            model, options, ["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception as cause:  # onnxruntime's errors have no common base
+        raise EmosvError(f"the encoder is not a self-contained ONNX model: {cause}") from None
+
+
+def _export_of(session: Any) -> Export:
+    inputs = session.get_inputs()
+    if not inputs or any(len(n.shape) != 1 or n.type not in LENGTH_TYPES for n in inputs[1:]):
+        found = {node.name: node.shape for node in inputs}
+        raise EmosvError(f"the encoder must take features or samples, then any lengths: {found}")
+    shape = [size if isinstance(size, int) and size > 0 else None for size in inputs[0].shape]
+    metadata = session.get_modelmeta().custom_metadata_map
+    return Export(inputs[0].name, shape, session.get_outputs()[-1].name, metadata)
+
+
+def _time_axis(shape: Shape, convention: Convention) -> int:
+    """-1 or -2. Apart from it and any axis of filters, all must take the size 1."""
+    if convention.features == "waveform":
+        if shape and set(shape[:-1]) <= {1, None} and (shape[-1] or np.inf) >= FEWEST_SAMPLES:
+            return -1
+        raise EmosvError(f"the encoder's input of shape {shape} cannot hold one signal's samples")
+    orders = [(-2, -1), (-1, -2)][:: -1 if convention.features in FILTERS_FIRST else 1]
+    if len(shape) > 2 and set(shape[:-2]) <= {1, None}:
+        for size in (convention.filters, None):
+            for time, filters in orders:
+                if shape[filters] == size and (size or not shape[time]):
+                    return time
+    raise EmosvError(
+        f"the encoder's input of shape {shape} cannot hold frames of {convention.filters} filters"
+    )
+
+
+def convention_of(model: bytes, stated: Sequence[str] = ()) -> Convention:
+    """That of an ONNX model, with what its name states. It is checked against the graph."""
+    export = _export_of(_open_session(model, 1, optimised=False))
+    _time_axis(export.shape, convention := choose_convention(export, stated))
+    return convention
+
+
+def _chunks(frames: Array, size: int) -> list[Array]:
+    """The fewest that cover all frames, evenly spaced."""
+    starts = np.linspace(0, max(0, len(frames) - size), -(-len(frames) // size)).astype(int)
+    return [frames[start : start + size] for start in starts]
 
 
 class Encoder:
@@ -52,33 +104,59 @@ class Encoder:
     def __init__(
         self, model: bytes, threads: int = 1, convention: Convention | None = None
     ) -> None:
-        # Official builds report to Microsoft, and only this switch stops their first message.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        try:
-            import onnxruntime
-        except ImportError:
-            raise missing_extra("encoder") from None
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 4
-        try:
-            self._session = onnxruntime.InferenceSession(
-                model, options, ["CPUExecutionProvider"], enable_fallback=False
-            )
-        except Exception as cause:  # onnxruntime's errors have no common base
-            raise EmosvError(f"the encoder is not a self-contained ONNX model: {cause}") from None
-        shapes = [node.shape for node in self._session.get_inputs()]
-        if [shape[2:] for shape in shapes] != [[FILTERS]] or isinstance(shapes[0][1], int):
-            raise EmosvError(
-                f"the encoder must take one input (batch, frames, {FILTERS}), not {shapes}"
-            )
-        self._input = self._session.get_inputs()[0].name
-        self.convention = convention or declared_convention(
-            self._input, self._session.get_modelmeta().custom_metadata_map
-        )
+        self._session = _open_session(model, threads)
+        self._export = _export_of(self._session)
+        self.convention = convention or choose_convention(self._export)
+        self._time_axis = _time_axis(self._export.shape, self.convention)
+
+    def _frames(self, signal: Array) -> Array:
+        """(frames, filters), or (samples,) for a graph that takes those."""
+        c = self.convention
+        if c.standardise:
+            signal = (signal - signal.mean()) / (signal.std() + 1e-8)
+        if c.features == "waveform":
+            return signal.astype(np.float32)
+        bank = FILTERBANKS[c.features]
+        bank = replace(bank, frame_ms=c.frame_ms, shift_ms=c.shift_ms, preemphasis=c.preemphasis)
+        frames = fbank.log_filterbanks(signal, c.sample_rate, c.filters, c.window, bank)
+        if len(frames) == 0:
+            raise UnusableAudio("shorter than one frame")
+        return frames
+
+    def _normalised(self, frames: Array) -> Array:
+        if self.convention.features == "waveform":
+            return frames
+        frames = frames - frames.mean(0)
+        if self.convention.features == "nemo" and len(frames) > 1:
+            frames /= frames.std(0, ddof=1) + 1e-5
+        return frames
+
+    def inputs(self, signal: Array, rate: int) -> Iterator[Array]:
+        """What the network is given for each piece of the signal, with time as the first axis."""
+        c, fixed = self.convention, self._export.shape[self._time_axis]
+        signal = resample(signal, rate, c.sample_rate)
+        gain = np.float32(c.full_scale / peak_of(signal))  # The level has no say.
+        per_second = c.sample_rate if c.features == "waveform" else 1000 / c.shift_ms
+        shortest, stride = round(SHORTEST_S * per_second), TIME_STRIDES.get(c.features, 1)
+        for piece in np.array_split(signal, -(-len(signal) // (LONGEST_S * c.sample_rate))):
+            frames = self._frames(piece * gain)
+            size = fixed or max(len(frames), shortest) // stride * stride
+            for chunk in _chunks(frames, fixed or len(frames)):
+                yield np.resize(self._normalised(chunk), (size, *chunk.shape[1:]))
+
+    def _feed(self, frames: Array) -> dict[str, Array]:
+        """One of `inputs` as a batch of one, under the graph's names and in its layout."""
+        laid_out = np.moveaxis(frames, 0, self._time_axis)
+        feed = {self._export.input: np.array(laid_out, order="C", ndmin=len(self._export.shape))}
+        for node in self._session.get_inputs()[1:]:
+            # NeMo counts frames, and SpeechBrain takes a share of the batch's longest input.
+            kind = LENGTH_TYPES[node.type]
+            feed[node.name] = np.array([1 if kind is np.float32 else len(frames)], kind)
+        return feed
 
     def _run(self, frames: Array) -> Array:
         try:
-            output = np.asarray(self._session.run(None, {self._input: frames[None]})[-1])
+            output = np.asarray(self._session.run([self._export.output], self._feed(frames))[0])
         except Exception as cause:
             raise EmosvError(f"the encoder failed on {len(frames)} frames: {cause}") from None
         if output.squeeze().ndim != 1:
@@ -88,17 +166,6 @@ class Encoder:
         if not np.isfinite(output).all():
             raise EmosvError("the encoder gave a NaN or an infinity")
         return output.ravel().astype(np.float32)
-
-    def inputs(self, signal: Array, rate: int) -> Iterator[Array]:
-        """What the network is given: (frames, FILTERS) for each piece of the signal."""
-        window, own_rate = self.convention.window, self.convention.sample_rate
-        signal = resample(signal, rate, own_rate)
-        gain = np.float32(self.convention.full_scale / peak_of(signal))  # the level has no say
-        longest = MAX_FRAMES * SHIFT_MS * own_rate // 1000
-        for piece in np.array_split(signal, -(-len(signal) // longest)):
-            if len(frames := log_filterbanks(piece * gain, own_rate, FILTERS, window)) == 0:
-                raise UnusableAudio("shorter than one frame")
-            yield np.resize(frames - frames.mean(0), (max(len(frames), MIN_FRAMES), FILTERS))
 
     def __call__(self, signal: Array, rate: int) -> Array:
         """The embedding of a signal of `rate` samples a second."""

@@ -6,7 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from emosv.frontend.encoder import Convention, Encoder
+from emosv.frontend.conventions import Convention
+from emosv.frontend.encoder import Encoder, convention_of
+from emosv.io.hub import EncoderName, find_encoder
 from emosv.streams.base import Extract, Stream, Waveform
 from emosv.types import Array
 
@@ -20,8 +22,10 @@ class EncoderStream(Stream, name="encoder"):
     pretrained = True
 
     @classmethod
-    def of(cls, onnx: bytes) -> Self:
-        return cls(onnx, Encoder(onnx).convention)
+    def from_name(cls, name: str) -> Self:
+        """From an encoder's name as a user gives it: see docs/encoders.md."""
+        onnx = find_encoder(name).read_bytes()
+        return cls(onnx, convention_of(onnx, EncoderName.parse(name).convention))
 
     def open(self, threads: int = 1) -> Extract:
         encoder = Encoder(self.onnx, threads, self.convention)
