@@ -45,16 +45,16 @@ class Extracted:
 
     @classmethod
     def of(cls, condition: Condition, vectors: Mapping[str, Recordings]) -> Extracted:
-        clear = {file for file, own in vectors.items() if not own.objection}
-        models = [m for m in condition.trials.models if any(u.audio in clear for u in m.utterances)]
-        speakers = [
-            Recordings.joined([vectors[u.audio] for u in model.utterances if u.audio in clear])
-            for model in models
-        ]
+        enrolments = {
+            model.speaker: [vectors[u.audio] for u in model.utterances if u.audio in vectors]
+            for model in condition.trials.models
+        }
+        names = [name for name, takes in enrolments.items() if takes]
+        speakers = [Recordings.joined(enrolments[name]) for name in names]
         usable = np.array([u.audio in vectors for u in condition.tests])
         tests = Recordings.joined([vectors[u.audio] for u in condition.tests if u.audio in vectors])
-        is_target = np.array([[m.speaker == u.speaker for u in condition.tests] for m in models])
-        refused = np.mean([*~usable, *(u.audio not in clear for u in condition.enroll)])
+        is_target = np.equal.outer(names, [test.speaker for test in condition.tests])
+        refused = np.mean([*~usable, *(u.audio not in vectors for u in condition.enroll)])
         return cls(condition, speakers, tests, is_target, usable, float(refused))
 
     def with_rejections(self, scores: np.ndarray) -> np.ndarray:
@@ -66,7 +66,7 @@ class Extracted:
 def extract(model: Model, conditions: Mapping[str, Condition]) -> dict[str, Extracted]:
     files = list({u.audio: 0 for own in conditions.values() for u in own.enroll + own.tests})
     made = zip(files, model.extract(map(source_of, files), len(files)), strict=True)
-    vectors = {file: own for file, own in made if isinstance(own, Recordings)}
+    vectors = {file: take for file, take in made if isinstance(take, Recordings)}
     return {name: Extracted.of(condition, vectors) for name, condition in conditions.items()}
 
 

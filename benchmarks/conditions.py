@@ -72,7 +72,7 @@ class Benchmark:
         everyone = self.parts("cremad")["train"]
         return [u for u in everyone if not self.development or u.speaker <= "1027"]
 
-    def _cremad(self) -> Condition:
+    def cremad(self) -> Condition:
         parts = self.parts("cremad")
         if not self.development:
             return Condition(parts["enroll"], parts["test"])
@@ -80,6 +80,10 @@ class Benchmark:
         tested = [u for u in parts["train"] if u.speaker > "1027"]
         enroll = [u for u in tested if u.text in sentences and u.emotion == NEUTRAL]
         return Condition(enroll, [u for u in tested if u.text not in sentences])
+
+    def banglaser(self, both_halves: bool = False) -> Condition:
+        whole = Condition(*(self.parts("banglaser")[part] for part in ("enroll", "test")))
+        return whole.of_speakers(lambda n: both_halves or (n - 1) // 2 % 2 != self.development)
 
     def other_corpus(self, corpus: str) -> Condition:
         parts = self.parts(corpus)
@@ -114,22 +118,21 @@ class Benchmark:
             yield name, Condition(*(self.through(name, channel, part) for part in (enroll, tests)))
 
     def conditions(self) -> Iterator[tuple[str, Condition]]:
-        yield CLEAN, (clean := self._cremad())
+        yield CLEAN, (clean := self.cremad())
         one_side = channels.test_side_channels(self.corpora / "noises", int(not self.development))
         for name, channel in one_side.items():
             some = clean.tests[:: 2 if self.development else 3]
             yield f"test: {name}", Condition(clean.enroll, self.through(name, channel, some))
         yield from self._both_sides(clean)
-        bangla = Condition(*(self.parts("banglaser")[part] for part in ("enroll", "test")))
-        yield "BanglaSER", bangla.of_speakers(lambda n: (n - 1) // 2 % 2 != self.development)
+        yield "BanglaSER", self.banglaser()
         if not self.development:
-            yield "BanglaSER, both halves", bangla
+            yield "BanglaSER, both halves", self.banglaser(both_halves=True)
         yield "EmoDB", self.other_corpus("emodb")
         yield "LibriSpeech", self.other_corpus("librispeech")
 
     def write_clean(self) -> Path:
         """A corpus for `--corpus kaldi`, to train on."""
-        clean, folder = self._cremad(), self.folder / "clean"
+        clean, folder = self.cremad(), self.folder / "clean"
         parts = {"train": self.train, "enroll": clean.enroll, "test": clean.tests}
         write_parts(folder, parts, About(CLEAN))
         return folder

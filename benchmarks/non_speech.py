@@ -1,171 +1,152 @@
 #!/usr/bin/env python3
-"""How often the front end refuses speech, and how often it takes other sounds for speech.
+"""What each model accepts when both sides of a trial hold the same sound that is not speech.
 
-CORPORA holds cremad/, emodb/, librispeech/ and banglaser/. NOISES holds clips of ESC-10. The tuning
-half is CREMA-D's first 41 actors, every second speaker of the other corpora, the first seeds of the
-synthetic sounds, and every second file of --other. The weights have seen all 49 clips of NOISES, so
-only --other measures recorded sounds that are new. Each error on a whole, clean file is listed.
+The EER hides this fault, as all scores rise together. So the table gives the false-alarm and miss
+rates at the model's own threshold. A refused recording's trials count as rejections.
 """
 
-import time
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-import channels
 import numpy as np
-import sounds
-from common import RECIPE, hardware, path
+from common import path
+from conditions import Benchmark, Condition
 
-from emosv import commands, synthetic
-from emosv.corpus import AUDIO_SUFFIXES
-from emosv.errors import UnusableAudio
-from emosv.frontend.features import speech_features
+from emosv import Model, commands
+from emosv.evaluation.tables import Cell, Table
+from emosv.extraction import source_of
 from emosv.io.audio import load_audio
-from emosv.options import FeatureOptions
-from emosv.pipeline.config import load_config
+from emosv.io.data import Utterance, by_speaker
+from emosv.systems import Recordings
 from emosv.types import Array
 
-SPEAKER_OF: dict[str, Callable[[str], str]] = {
-    "cremad": lambda name: name[:4],
-    "emodb": lambda name: name[:2],
-    "librispeech": lambda name: name.partition("-")[0],
-    "banglaser": lambda name: name[-2:],
-}
-TUNING_ACTORS, TUNING_SEEDS, UNSEEN_SEED = 41, 60, 1000
+RATE = 16000
+SPEAKERS, ENROLMENT_CLIPS, TEST_CLIPS, CLIP_S = 20, 3, 6, 3
+
+Rng = np.random.Generator
+Kind = Callable[[Array, Rng], Array]
 
 
-class Clip(NamedTuple):
-    name: str
-    tuning: bool
-    read: Callable[[], Array]
+def _time(seconds: float) -> Array:
+    return np.arange(int(seconds * RATE)) / RATE
 
 
-def audio_files(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.rglob("*") if file.suffix in AUDIO_SUFFIXES)
+def _room_tone(speech: Array, seconds: float, rng: Rng) -> Array:
+    """Pink noise, 40 dB under the speech."""
+    spectrum = np.fft.rfft(rng.standard_normal(int(seconds * RATE)))
+    noise = np.fft.irfft(spectrum / np.sqrt(np.arange(len(spectrum)) + 20 * seconds))
+    return noise * speech.std() / noise.std() / 100
 
 
-def read(file: Path) -> Array:
-    return load_audio(file, sounds.RATE)[0]
+def in_room_tone(speech: Array, rng: Rng) -> Array:
+    tone = _room_tone(speech, 30, rng)
+    tone[10 * RATE :][: len(speech)] += speech
+    return tone
 
 
-def speech_clips(corpora: Path, corpus: str) -> list[Clip]:
-    files, speaker_of = audio_files(corpora / corpus), SPEAKER_OF[corpus]
-    speakers = sorted({speaker_of(file.stem) for file in files})
-    tuning = speakers[:TUNING_ACTORS] if corpus == "cremad" else speakers[::2]
-    return [Clip(file.stem, speaker_of(file.stem) in tuning, partial(read, file)) for file in files]
+def with_pause(speech: Array, rng: Rng) -> Array:
+    first, second = np.array_split(speech, 2)
+    return np.concatenate([first, _room_tone(speech, 15, rng), second])
 
 
-def recorded_clips(folder: Path, tuning_step: int) -> list[Clip]:
-    files = enumerate(audio_files(folder))
-    return [
-        Clip(file.stem, number % tuning_step == 0, partial(read, file)) for number, file in files
-    ]
+def _chime() -> Array:
+    time = _time(0.5)
+    return np.sin(2 * np.pi * np.outer(time, [880, 1320, 1760])).sum(1) * np.exp(-6 * time)
 
 
-def synthetic_clips(make: Callable[[int], Array]) -> list[Clip]:
-    seeds = [*range(TUNING_SEEDS), *range(UNSEEN_SEED, UNSEEN_SEED + TUNING_SEEDS)]
-    return [Clip(f"seed {seed}", seed < UNSEEN_SEED, partial(make, seed)) for seed in seeds]
+def _clock() -> Array:
+    since = _time(5) % 0.5
+    return np.sin(2 * np.pi * 2500 * since) * np.exp(-since / 0.004)
 
 
-def synthetic_voice(seed: int) -> Array:
-    rng = np.random.default_rng(seed)
-    emotion = str(rng.choice(list(synthetic.EMOTIONS)))
-    traits = synthetic.Voice.draw(rng).take(emotion, synthetic.EMOTIONS[emotion][0], rng)
-    return synthetic.speak(traits, rng.integers(6, size=rng.integers(4, 13)), rng)
+def _ring_tone() -> Array:
+    time = _time(3)
+    return np.sin(2 * np.pi * np.outer(time, [440, 480])).sum(1) * (time < 2)
 
 
-def loudest(seconds: float, signal: Array, _rng: np.random.Generator) -> Array:
-    length, energy = min(len(signal), int(seconds * sounds.RATE)), np.cumsum(signal**2.0)
-    start = (energy[length - 1 :] - energy[: len(energy) - length + 1]).argmax()
-    return signal[start : start + length]
+def _at_peak_of(speech: Array, sound: Array) -> Array:
+    return sound * np.abs(speech).max() / np.abs(sound).max()
 
 
-def conditions(noises: Path) -> dict[str, channels.TestChannel]:
-    rng, found = np.random.default_rng(0), dict[str, channels.TestChannel]()
-    for snr_db in (10, 5):
-        for colour, slope in (("white", 0), ("pink", 1)):
-            noise = sounds.coloured_noise(rng, 30 * sounds.RATE, slope)
-            found[f"{colour} noise {snr_db} dB"] = partial(channels.with_noise, noise, snr_db)
-    found |= channels.test_side_channels(noises, 1) | channels.shared_channels(noises, 1)
-    return found | {f"loudest {seconds} s": partial(loudest, seconds) for seconds in (1, 0.5)}
+def before(sound: Array) -> Kind:
+    return lambda speech, _rng: np.concatenate([_at_peak_of(speech, sound), speech])
 
 
-def through(channel: channels.TestChannel, clips: Iterable[Clip]) -> Iterator[Clip]:
-    def changed(clip: Clip, seed: int) -> Array:
-        return channel(clip.read(), np.random.default_rng(seed))
-
-    for seed, clip in enumerate(clips):
-        yield clip._replace(read=partial(changed, clip, seed))
+def after(sound: Array) -> Kind:
+    return lambda speech, _rng: np.concatenate([speech, _at_peak_of(speech, sound)])
 
 
-def refusal(signal: Array, options: FeatureOptions, require_speech: bool = True) -> str | None:
-    """Why it would not be enrolled. A test is refused less readily."""
-    try:
-        speech = speech_features(signal.astype(np.float32), options, require_speech=require_speech)
-    except UnusableAudio as cause:
-        return str(cause)
-    return speech.objection or None
+def kinds(sounds: Sequence[Path]) -> dict[str, Kind]:
+    made: dict[str, Kind] = {
+        "clean": lambda speech, _rng: speech,
+        "in 30 s of room tone": in_room_tone,
+        "7 s of zeros after": lambda speech, _rng: np.pad(speech, (0, 7 * RATE)),
+        "a pause of 15 s within": with_pause,
+        "a chime before": before(_chime()),
+        "a ticking clock after": after(_clock()),
+        "a DC offset": lambda speech, _rng: speech + np.abs(speech).max(),
+        "a ring tone before": before(_ring_tone()),
+        "a 50 Hz buzz after": after(_time(4) * 50 % 1 - 0.5),
+    }
+    for number, file in enumerate(sounds):
+        place, sound = (before, after)[number % 2], load_audio(file, RATE).samples[: 5 * RATE]
+        made[f"{file.stem} {place.__name__}"] = place(sound)
+    return made
 
 
-def print_row(
-    options: FeatureOptions, title: str, clips: Iterable[Clip], is_speech: bool, listed: bool = True
-) -> None:
-    results = [(clip, refusal(clip.read(), options)) for clip in clips]
-    wrong = [(clip, cause) for clip, cause in results if bool(cause) == is_speech]
-    cells = []
-    for halves in ([True], [False], [True, False]):
-        count, total = (sum(c.tuning in halves for c, _ in rows) for rows in (wrong, results))
-        cells.append(f"{count} of {total} ({count / max(total, 1):.1%})")
-    short = sum("s is needed" in (cause or "") for _, cause in wrong)
-    print("|", " | ".join([title, *cells, *[str(short)] * is_speech]), "|", flush=True)
-    for clip, cause in wrong if listed else []:
-        print(f"    {clip.name}: {cause.partition('. ')[0] if cause else 'taken for speech'}")
-
-
-def print_cost(options: FeatureOptions, clips: list[Clip]) -> None:
-    signals = [clip.read() for clip in clips]
-    seconds: dict[bool, list[float]] = {False: [], True: []}
-    for require_speech in (False, True) * 3:
-        started = time.process_time()
-        for signal in signals:
-            refusal(signal, options, require_speech)
-        seconds[require_speech].append((time.process_time() - started) / len(signals))
-    bare, checked = (1000 * min(times) for times in seconds.values())
-    print(
-        f"\nCPU ms for a CREMA-D clip: {bare:.2f}, and {checked:.2f} with the check; {hardware()}"
+def some_trials(condition: Condition) -> Condition:
+    enrolled, tested = by_speaker(condition.enroll), by_speaker(condition.tests)
+    speakers = [name for name in enrolled if name in tested][:SPEAKERS]
+    spread = {name: max(1, len(tested[name]) // TEST_CLIPS) for name in speakers}
+    return Condition(
+        [u for name in speakers for u in enrolled[name][:ENROLMENT_CLIPS]],
+        [u for name in speakers for u in tested[name][:: spread[name]][:TEST_CLIPS]],
     )
+
+
+def error_rates(model: Model, condition: Condition, kind: Kind) -> tuple[float, float]:
+    """Of false alarms and of misses, in percent."""
+
+    def altered(utterance: Utterance) -> Array:
+        speech = load_audio(utterance.audio, RATE).samples[: CLIP_S * RATE]
+        return kind(speech, np.random.default_rng([*utterance.id.encode()]))
+
+    utterances = condition.enroll + condition.tests
+    extracted = model.extract(source_of(altered(utterance), RATE) for utterance in utterances)
+    pairs = zip(utterances, extracted, strict=True)
+    usable = {utterance: made for utterance, made in pairs if isinstance(made, Recordings)}
+    enrolments = by_speaker(u for u in condition.enroll if u in usable)
+    tests = [utterance for utterance in condition.tests if utterance in usable]
+    llrs = model.score_matrix(
+        [Recordings.joined([usable[u] for u in takes]) for takes in enrolments.values()],
+        Recordings.joined([usable[test] for test in tests]),
+    )
+    accepted = llrs > model.packed.manifest.decision.threshold
+    is_target = np.equal.outer(list(enrolments), [test.speaker for test in tests])
+    hits = accepted[is_target].sum() / len(condition.tests)
+    return 100 * float(accepted[~is_target].mean()), 100 * float(1 - hits)
 
 
 def main() -> None:
     parser = commands.Parser(__doc__)
-    parser.add_argument("--clips", type=int, default=100, help="of each corpus, for each channel")
-    parser.add_argument("--other", type=path, metavar="DIR", help="more sounds that are not speech")
-    parser.add_argument("corpora", type=path)
-    parser.add_argument("noises", type=path)
+    add = parser.add_argument
+    add("--development", action="store_true", help="on the speakers that guide choices")
+    add("--model", type=path, action="append", required=True, metavar="DIR")
+    add("--sound", type=path, action="append", default=[], metavar="FILE", help="a further kind")
+    add("corpora_dir", type=path, help="holds cremad/ and librispeech/")
+    add("work_dir", type=path)
     arguments = parser.parse()
-    options = load_config(RECIPE / "conf/default.yaml").features
-    row, rng = partial(print_row, options), np.random.default_rng(0)
-
-    print("| taken for speech | tuning half | other half | all |\n|---|---:|---:|---:|")
-    row("recorded noises", recorded_clips(arguments.noises, 1), False)
-    if arguments.other:
-        row("other recorded sounds", recorded_clips(arguments.other, 2), False)
-    for kind in sounds.KINDS:
-        title = "synthetic " + kind.__name__.replace("_", " ")
-        row(title, synthetic_clips(partial(sounds.synthesise, kind)), False)
-
-    print("\n| speech refused | tuning half | other half | all | as too short |")
-    print("|---|---:|---:|---:|---:|")
-    corpora = {corpus: speech_clips(arguments.corpora, corpus) for corpus in SPEAKER_OF}
-    for corpus, clips in corpora.items():
-        row(corpus, clips, True)
-    row("synthetic voices", synthetic_clips(synthetic_voice), True)
-    some = [c[i] for c in corpora.values() for i in rng.permutation(len(c))[: arguments.clips]]
-    for title, channel in conditions(arguments.noises).items():
-        row(title, through(channel, some), True, listed=False)
-    print_cost(options, corpora["cremad"][:: len(corpora["cremad"]) // 200 + 1])
+    bench = Benchmark(arguments.corpora_dir, arguments.work_dir, arguments.development)
+    corpora = {"CREMA-D": bench.cremad(), "LibriSpeech": bench.other_corpus("librispeech")}
+    for folder in arguments.model:
+        model, rows = Model(folder), list[list[Cell]]()
+        for name, kind in kinds(arguments.sound).items():
+            rates = (error_rates(model, some_trials(each), kind) for each in corpora.values())
+            rows.append([name, *(rate for pair in rates for rate in pair)])
+        titles = [
+            f"{corpus}: {rate} (%)" for corpus in corpora for rate in ("false alarms", "misses")
+        ]
+        print(Table("", "", [str(folder), *titles], rows).markdown(), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 # The work of Kaldi's i-vector recipe at Chen and Yang's sizes, for benchmarks/kaldi.py.
 systems: [plda]
 streams: [ivector]
-protocol: {require_speech: false}
 enrolment: {matrix: false}
 features:
   frame_ms: 32
@@ -12,6 +11,7 @@ features:
   low_hz: 20
   high_hz: 7600
   cepstra: 13
+  vad: energy
   speech_margin_ms: 1000
   normalise_level: false
 augment: {speeds: [], room: 0, denoise: 0, pitch: 0}

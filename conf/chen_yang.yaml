@@ -1,7 +1,6 @@
 # Chen and Yang, section 5.1. docs/papers.md says what the paper leaves open, and our choices.
 systems: [gmm_ubm, cosine, lda_wccn, eap, src, plda, aasr]
 streams: [ivector]
-protocol: {require_speech: false}
 features:
   frame_ms: 32
   shift_ms: 16
@@ -11,6 +10,7 @@ features:
   low_hz: 20
   high_hz: 7600
   cepstra: 13
+  vad: energy
   speech_margin_ms: 1000
   normalise_level: false
 augment: {speeds: [], room: 0, denoise: 0, pitch: 0}

@@ -7,13 +7,13 @@ systems: [gmm_ubm, cosine, lda_wccn, eap, src, plda, aasr, mixture_plda, aasr_pl
 streams: [ivector, wideband, narrowband, envelope, moments, acoustics]
 train_data: null  # a data folder to train on, in place of the corpus's own training part
 embeddings: null  # an ark or scp of vectors from another program, keyed by utterance
-encoder: null  # an ONNX speaker model: a file, or OWNER/NAME[/FILE] on the Hugging Face hub
+encoder: null  # an ONNX file, OWNER/NAME[/FILE] on the hub, or campplus; see docs/encoders.md
 # For several of either, name their streams: `encoder: {campplus: a.onnx, resnet: b.onnx}`.
 plugins: null  # a Python file, or a list of them, with streams and back ends of your own
 custom: {}  # their settings, as custom.NAME.KEY
 
 protocol:
-  require_speech: true  # skip enrolment and test audio that does not sound like speech
+  require_speech: false  # true skips enrolment and test audio in which the VAD finds no speech
   name: disjoint  # or parthasarathy, which trains on the tested speakers and uses the keys below
   speaker_seconds: 300  # speakers with no more speech than this are left out
   enrolment_seconds: 150  # of each speaker's speech; the rest is test
@@ -36,6 +36,8 @@ features:
   cepstra: 100  # the first is the log energy
   deltas: 1  # 0, 1 or 2 orders
   delta_cepstra: 20  # how many of the cepstra get deltas
+  vad: neural  # cuts out what is not speech, before every stream; energy only drops quiet frames
+  shortest_cut_s: 0  # the neural VAD leaves in a stretch of non-speech that is shorter
   speech_range_db: 60  # frames further than this below the loud ones are dropped
   speech_margin_ms: 200  # frames this close to speech are kept with it
   min_speech_s: 0.2  # a recording with less is skipped or refused

@@ -1,6 +1,6 @@
 # Parthasarathy et al., sections 4 to 6. Training hears the tested speakers, as in the paper.
 systems: [plda]
-protocol: {name: parthasarathy, rerun_seconds: 5, require_speech: false}
+protocol: {name: parthasarathy, rerun_seconds: 5}
 streams: [ivector]
 enrolment: {matrix: false}
 features:
@@ -13,6 +13,7 @@ features:
   high_hz: 7600
   cepstra: 13
   deltas: 2
+  vad: energy
   speech_margin_ms: 100
   normalise_level: false
 augment: {speeds: [], room: 0, denoise: 0, pitch: 0}

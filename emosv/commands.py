@@ -37,6 +37,12 @@ def at_least_one(text: str) -> int:
     return int(text)
 
 
+def channel_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a channel; they are counted from 0")
+    return int(text)
+
+
 def explain(error: BaseException, memory_cure: str = RECIPE_MEMORY_CURE) -> str | None:
     """What to tell the user, or None if the error is a bug and deserves its traceback."""
     if isinstance(error, EmosvError):

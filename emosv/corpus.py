@@ -85,10 +85,10 @@ def _in_other_format(path: Path, better: Path) -> bool:
 
 
 def _sounds_the_same(path: Path, better: Path) -> bool:
-    from emosv.io.copies import MIN_CORRELATION, copy_correlation  # most corpora need no decoder
+    from emosv.frontend.fingerprint import is_original, of_file  # Most corpora need no decoder.
 
     try:
-        return copy_correlation(path, better) >= MIN_CORRELATION
+        return not is_original(np.array([of_file(better), of_file(path)]))[1]
     except EmosvError as error:
         log.warning("%s is left out, as a copy of %s: %s", path, better.name, error)
         return True
@@ -277,13 +277,6 @@ def add_trials_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def channel_number(text: str) -> int:
-    """The type of the option --channel."""
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"'{text}' is not a channel; they are counted from 0")
-    return int(text)
-
-
 def _choose_channel(data: Path, channel: int) -> None:
     """The channel goes into `segments`, where every later step finds it."""
     for folder in (data / name for name in ("all", *PARTS)):
@@ -303,7 +296,10 @@ def run_preparation(
     parser = commands.Parser(sys.modules["__main__"].__doc__)
     parser.add_argument("--obtain", action="store_true", help="fetch the corpus into corpus_dir")
     parser.add_argument(
-        "--channel", type=channel_number, metavar="N", help="read this channel alone, from 0"
+        "--channel",
+        type=commands.channel_number,
+        metavar="N",
+        help="read this channel alone, from 0",
     )
     parser.add_argument("corpus_dir", type=Path)
     parser.add_argument("data_dir", type=Path, nargs="?")

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
-from emosv.io.speakers import Block, Remake, SpeakerFile
+from emosv.extraction import Take
+from emosv.frontend import fingerprint
+from emosv.io.speakers import Block, Entry, Remake, SpeakerFile
 from emosv.model import Model
+from emosv.one_voice import Stretch, require_one_voice
 from emosv.packed import unpack
 from emosv.systems import Recordings
 from emosv.systems.final import Final
@@ -53,19 +57,29 @@ class Enrolled:
         return packed.parameters.final
 
     @one_blas_thread
-    def add(self, name: str, clips: Recordings) -> int:
+    def add(self, name: str, takes: Sequence[Take], stretches: Sequence[Stretch]) -> int:
+        """`stretches` of the takes must be of one voice, with all that the speaker has so far."""
         final = self._files_own
-        return self.file.add(
-            self.identity,
-            name,
-            clips.as_rows(),
-            lambda rows: final.enroll([self._recordings(rows)]),
-        )
 
+        def with_takes(flat_rows: Array, flat_fingerprints: Array) -> Entry:
+            known = self._recordings(flat_rows)
+            earlier = [Stretch(f"what {name} is enrolled on", known)] if len(known) else []
+            require_one_voice(self.model, [*earlier, *stretches])
+            new = [take.fingerprint for take in takes]
+            fingerprints = np.concatenate([flat_fingerprints.reshape(-1, *fingerprint.SHAPE), new])
+            is_kept = fingerprint.is_original(fingerprints)
+            joined = Recordings.joined([known, *compress(takes, is_kept[-len(takes) :])])
+            rows = np.unique(joined.as_rows(), axis=0)  # The order of enrolment has no say.
+            return Entry(rows, final.enroll([self._recordings(rows)]), fingerprints[is_kept])
+
+        return self.file.update(self.identity, name, with_takes)
+
+    @one_blas_thread
     def models_of(self, names: Sequence[str]) -> Block:
         """Of those who are still enrolled, for `Model.compare`."""
         (found, models), recordings = self.file.some(self.identity, names, self._remake)
-        return found, self.model.with_guard(models, [self._recordings(own) for own in recordings])
+        speakers = [self._recordings(rows) for rows in recordings]
+        return found, self.model.verifier.with_guard(models, speakers)
 
     @one_blas_thread
     def closest(self, tests: Recordings, size: int) -> tuple[list[list[str]], int]:

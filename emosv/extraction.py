@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from emosv.errors import EmosvError, UnusableAudio
-from emosv.frontend.features import speech_features
+from emosv.frontend.features import speech_features, speech_samples
+from emosv.frontend.fingerprint import fingerprint, is_original
 from emosv.io.audio import Audio, Signal, load_audio
 from emosv.options import FeatureOptions
 from emosv.streams import Stream, Waveform
@@ -19,11 +20,33 @@ from emosv.types import Array
 BATCH_RECORDINGS, BATCH_FRAMES = 32, 20_000  # at most
 
 Source = Callable[[int], Signal]  # reads one recording at the rate that it is given
-Extracted = Recordings | EmosvError  # one recording, or why it cannot be used
 
 
-def source_of(audio: Audio, sample_rate: float | None = None) -> Source:
-    return partial(load_audio, audio, sample_rate=sample_rate)
+@dataclass(frozen=True)
+class Take(Recordings):
+    """One recording."""
+
+    fingerprint: Array
+
+
+Extracted = Take | EmosvError  # or why it cannot be used
+
+
+def without_copies(takes: Sequence[Take]) -> Recordings:
+    """A quieter or re-encoded copy of a recording is no second take. The first one stays."""
+    is_kept = is_original(np.array([take.fingerprint for take in takes]))
+    return Recordings.joined(list(itertools.compress(takes, is_kept)))
+
+
+def source_of(audio: Audio, sample_rate: float | None = None, channel: int | None = None) -> Source:
+    return partial(load_audio, audio, sample_rate=sample_rate, channel=channel)
+
+
+def already_read(result: Signal | EmosvError, _rate: int) -> Signal:
+    """With its first argument bound, the source of a signal or of a failure to read one."""
+    if isinstance(result, EmosvError):
+        raise EmosvError(str(result))
+    return result
 
 
 @dataclass(frozen=True)
@@ -33,7 +56,7 @@ class _Analysed:
     frames: Array
     seconds: float
     vectors: dict[str, Array]  # of the streams that read the signal
-    objection: str
+    fingerprint: Array
 
 
 class StreamExtractor:
@@ -46,7 +69,8 @@ class StreamExtractor:
     def _analyse(self, source: Source) -> _Analysed:
         samples, name = source(rate := self._features.sample_rate)
         try:
-            speech = speech_features(samples, self._features, require_speech=True)
+            samples = speech_samples(samples, self._features, required=True)
+            speech = speech_features(samples, self._features)
             vectors = {
                 stream: extract([Waveform(samples, rate)])[0]
                 for stream, extract in self._extract.items()
@@ -54,10 +78,9 @@ class StreamExtractor:
             }
         except UnusableAudio as cause:
             raise UnusableAudio(f"{name} is refused: {cause}") from None
-        objection = speech.objection and f"{name} is refused for enrolment: {speech.objection}"
-        return _Analysed(speech.frames, speech.seconds, vectors, objection)
+        return _Analysed(speech.frames, speech.seconds, vectors, fingerprint(samples, rate))
 
-    def _finish(self, batch: Sequence[_Analysed]) -> list[Recordings]:
+    def _finish(self, batch: Sequence[_Analysed]) -> list[Take]:
         vectors = {}
         for name, extract in self._extract.items():
             if self._streams[name].reads == "frames":
@@ -65,10 +88,12 @@ class StreamExtractor:
             else:
                 vectors[name] = np.array([own.vectors[name] for own in batch], np.float32)
         made = Recordings(vectors, np.array([own.seconds for own in batch], np.float32))
-        return [replace(made[n : n + 1], objection=own.objection) for n, own in enumerate(batch)]
+        rows = (made[row : row + 1] for row in range(len(batch)))
+        pairs = zip(rows, batch, strict=True)
+        return [Take(row.vectors, row.seconds, clip.fingerprint) for row, clip in pairs]
 
     @one_blas_thread
-    def one(self, source: Source) -> Recordings:
+    def one(self, source: Source) -> Take:
         """In the caller's thread. The same audio gives the same bits."""
         return self._finish([self._analyse(source)])[0]
 

@@ -1,10 +1,11 @@
-"""From each released format of a packed model to the next. No other module knows an old format.
+"""From each released format to the next. No other module knows an old format.
 
 A migration works on stored names alone, so it needs no change when a Python name does. It keeps a
 model's scores, and the layout of the rows in its speakers files.
 """
 
 import hashlib
+import sqlite3
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -281,7 +282,9 @@ def _conventions_to_6(arrays: _Renaming) -> None:
 def _from_5(manifest: Json, old: Arrays) -> tuple[Json, Arrays]:
     arrays = _Renaming(old, dict(old))
     _conventions_to_6(arrays)
-    return manifest | {"format": 6}, arrays.new
+    # These models were trained with their pauses, so the VAD cuts out only the long ones.
+    features = manifest["features"] | {"vad": "neural", "shortest_cut_s": 2}
+    return manifest | {"format": 6, "features": features}, arrays.new
 
 
 MIGRATIONS: dict[int, Callable[[Json, Arrays], tuple[Json, Arrays]]] = {4: _from_4, 5: _from_5}
@@ -292,3 +295,10 @@ def migrate(manifest: Json, arrays: Arrays) -> tuple[Json, Arrays]:
     while step := MIGRATIONS.get(manifest["format"]):
         manifest, arrays = step(manifest, arrays)
     return manifest, arrays
+
+
+def migrate_speakers(database: sqlite3.Connection) -> None:
+    """Before a speakers file is added to. Format 1 lacks fingerprints, and is read as it is."""
+    if database.execute("PRAGMA user_version").fetchone()[0] == 1:
+        database.execute("ALTER TABLE speakers ADD COLUMN fingerprints BLOB DEFAULT x''")
+        database.execute("PRAGMA user_version = 2")

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emosv.errors import EmosvError, UnusableAudio, nearest
-from emosv.extraction import Extracted, Source, StreamExtractor, source_of
+from emosv.errors import EmosvError, nearest
+from emosv.extraction import Extracted, Source, StreamExtractor, Take, source_of, without_copies
 from emosv.io.audio import Audio, each_recording
 from emosv.models.trials import TrialIndex
 from emosv.packed import unpack
 from emosv.registry import load_plugins
 from emosv.systems import Recordings
 from emosv.systems.final import Final, Scores
+from emosv.systems.verifier import Verifier
 from emosv.threads import cores, in_threads, one_blas_thread
 from emosv.types import Array
 
@@ -76,8 +77,9 @@ class Model:
         llrs = model.score([["a1.wav", "a2.wav"], "b.wav"], ["x.wav", "y.wav", "z.wav"])
 
     A recording is a path, a file's bytes, an open file, a pair of samples and their rate, or
-    samples with `sample_rate`. `plugins` are the Python files of any streams and back ends of your
-    own that the model uses. Work on many recordings uses `threads`, by default one for each core.
+    samples with `sample_rate`. `channel` takes one channel, from 0, in place of their mix.
+    `plugins` are the Python files of any streams and back ends of your own that the model uses.
+    Work on many recordings uses `threads`, by default one for each core.
     `identity` names an earlier model that the folder keeps; a speakers file records its model's.
     """
 
@@ -91,7 +93,7 @@ class Model:
     ) -> None:
         load_plugins(map(Path, [plugins] if isinstance(plugins, str | os.PathLike) else plugins))
         self.packed = unpack(Path(folder).expanduser().absolute(), identity)
-        self.threads, self._final = threads or cores(), self.packed.parameters.final
+        self.threads = threads or cores()
         self.extractor = StreamExtractor(
             self.packed.manifest.features, self.packed.parameters.streams
         )
@@ -99,13 +101,26 @@ class Model:
     @property
     def streams(self) -> dict[str, int]:
         """The length of each stream's vector."""
-        return dict(self._final.ensemble.dimensions)
+        return dict(self.packed.parameters.final.ensemble.dimensions)
+
+    @property
+    def sample_rate(self) -> int:
+        return self.packed.manifest.features.sample_rate
+
+    @property
+    def has_encoder(self) -> bool:
+        return any(stream.pretrained for stream in self.packed.parameters.streams.values())
+
+    @property
+    def verifier(self) -> Verifier:
+        return Verifier(self.packed.parameters.final, self.packed.parameters.guard)
 
     def embed(
         self,
         recordings: Many,
         *,
         sample_rate: float | None = None,
+        channel: int | None = None,
         stream: str | None = None,
         skip_bad: bool = False,
     ) -> Array:
@@ -115,7 +130,7 @@ class Model:
         """
         names = self.streams_to_embed(stream)
         missing = np.full(sum(self.streams[name] for name in names), np.nan, np.float32)
-        sources = (source_of(audio, sample_rate) for audio in each_recording(recordings))
+        sources = (source_of(audio, sample_rate, channel) for audio in each_recording(recordings))
         total = len(recordings) if isinstance(recordings, list) else None
         rows = [
             np.concatenate([own.vectors[name][0] for name in names]) if own else missing
@@ -129,6 +144,7 @@ class Model:
         tests: Many,
         *,
         sample_rate: float | None = None,
+        channel: int | None = None,
         skip_bad: bool = False,
     ) -> Array:
         """Log-likelihood ratios (enrolments, tests). An enrolment is a recording or a list of them.
@@ -141,16 +157,12 @@ class Model:
             raise EmosvError("an enrolment needs at least one recording")
         groups.append(list(each_recording(tests)))
         distinct = {_mention(audio): audio for group in groups for audio in group}
-        sources = (source_of(audio, sample_rate) for audio in distinct.values())
+        sources = (source_of(audio, sample_rate, channel) for audio in distinct.values())
         made = dict(zip(distinct, self._usable(sources, len(distinct), skip_bad), strict=True))
 
         *enrolled, tested = ([_mention(audio) for audio in group] for group in groups)
-        clear = {key: own for key, own in made.items() if own and not own.objection}
-        for doubtful in (made[key] for keys in enrolled for key in keys if key not in clear):
-            if doubtful:
-                _skip_or_raise(UnusableAudio(doubtful.objection), skip_bad)
-        usable = ([clear[key] for key in dict.fromkeys(keys) if key in clear] for keys in enrolled)
-        rows = {row: Recordings.joined(own) for row, own in enumerate(usable) if own}
+        usable = ([clip for key in keys if (clip := made[key])] for keys in enrolled)
+        rows = {row: without_copies(takes) for row, takes in enumerate(usable) if takes}
         columns = {column: own for column, key in enumerate(tested) if (own := made[key])}
         llrs = np.full((len(enrolled), len(tested)), np.nan, np.float32)
         if rows and columns:
@@ -164,7 +176,6 @@ class Model:
         """The same streams with another `final`, such as an adapted one, in memory alone."""
         other = copy.copy(self)
         other.packed = replace(self.packed, parameters=replace(self.packed.parameters, final=final))
-        other._final = final
         return other
 
     def streams_to_embed(self, stream: str | None) -> list[str]:
@@ -179,9 +190,9 @@ class Model:
 
     def _usable(
         self, sources: Iterable[Source], total: int | None, skip_bad: bool
-    ) -> Iterator[Recordings | None]:
+    ) -> Iterator[Take | None]:
         for number, made in enumerate(self.extract(sources, total), 1):
-            if isinstance(made, Recordings):
+            if isinstance(made, Take):
                 yield made
             else:
                 _skip_or_raise(type(made)(f"recording {number}: {made}"), skip_bad)
@@ -190,21 +201,11 @@ class Model:
     @one_blas_thread
     def enroll(self, speakers: Sequence[Recordings]) -> Array:
         """A row of float32 for each speaker."""
-        return self.with_guard(self._final.enroll(speakers), speakers)
-
-    @one_blas_thread
-    def with_guard(self, models: Array, speakers: Sequence[Recordings]) -> Array:
-        """`final`'s rows, which are all that a speakers file keeps, and then the guard's."""
-        guard = self.packed.parameters.guard
-        return np.hstack([models, guard.enroll(speakers)]) if guard else models
+        return self.verifier.enroll(speakers)
 
     @one_blas_thread
     def compare(self, models: Array, tests: Recordings, trials: TrialIndex | None = None) -> Scores:
-        """Every score of a packed model is made here."""
-        if not (guard := self.packed.parameters.guard):
-            return self._final.score(models, tests, trials)
-        models, rows = np.hsplit(models, [-guard.width])
-        return guard(self._final.score(models, tests, trials), rows, tests)
+        return self.verifier.score(models, tests, trials)
 
     def _enroll_many(self, speakers: Sequence[Recordings]) -> Array:
         runs = (speakers[run] for run in _runs(len(speakers), ENROLMENTS_AT_ONCE))

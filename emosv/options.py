@@ -51,6 +51,8 @@ class FeatureOptions(Options, frozen=True):
     cepstra: Size
     deltas: Annotated[int, msgspec.Meta(ge=0, le=2)]
     delta_cepstra: Size
+    vad: Literal["neural", "energy"]
+    shortest_cut_s: Amount
     speech_range_db: Positive
     speech_margin_ms: Amount
     min_speech_s: Positive

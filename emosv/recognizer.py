@@ -13,11 +13,12 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from emosv.enrolled import Enrolled
-from emosv.errors import EmosvError, UnusableAudio
-from emosv.extraction import source_of
+from emosv.errors import EmosvError
+from emosv.extraction import Take, already_read, source_of
 from emosv.io.audio import Audio, each_recording
 from emosv.io.speakers import SpeakerFile, speaker_name
 from emosv.model import Many, Model, PathLike
+from emosv.one_voice import Stretch, stretches_of
 from emosv.options import DecisionOptions
 from emosv.systems import Recordings, guard
 from emosv.systems.final import Scores
@@ -81,9 +82,9 @@ class Recognizer:
         recognizer.enroll("ada", "neutral1.wav", "neutral2.wav")
         recognizer.verify("ada", "angry.wav").decision
 
-    Audio and `plugins` are as for `Model`. The prior and costs default to the model's. Bad input
-    raises `EmosvError`; audio that cannot be judged raises its subclass `UnusableAudio`. Each call
-    sees the file as it is then, and calls from several threads run side by side.
+    Audio, `channel` and `plugins` are as for `Model`. The prior and costs default to the model's.
+    Bad input raises `EmosvError`; audio that cannot be judged raises its subclass `UnusableAudio`.
+    Each call sees the file as it is then, and calls from several threads run side by side.
     """
 
     def __init__(
@@ -135,40 +136,58 @@ class Recognizer:
         """The prior and the costs."""
         return self._decision(self.model)
 
-    def enroll(self, name: str, *audio: Many, sample_rate: float | None = None) -> int:
+    def enroll(
+        self, name: str, *audio: Many, sample_rate: float | None = None, channel: int | None = None
+    ) -> int:
         """Add neutral recordings to a speaker, new or known, and return how many they now have.
 
-        If any recording is refused, none is added.
+        If any recording is refused, none is added. A copy of a recording does not count again. A
+        model with an encoder refuses recordings that hold more than one voice.
         """
         name, enrolled = speaker_name(name), self._enrolled()
-        extractor = enrolled.model.extractor
-        clips = [extractor.one(source_of(a, sample_rate)) for a in each_recording(*audio)]
-        if not clips:
+        model, takes, stretches = enrolled.model, list[Take](), list[Stretch]()
+        for number, recording in enumerate(each_recording(*audio), 1):
+            signal = source_of(recording, sample_rate, channel)(model.sample_rate)
+            takes.append(model.extractor.one(partial(already_read, signal)))
+            if model.has_encoder:
+                label = f"recording {number} ({signal.name})"
+                stretches += stretches_of(model, signal.samples, label, takes[-1])
+        if not takes:
             raise EmosvError("enrolment needs at least one recording")
-        if objection := next((clip.objection for clip in clips if clip.objection), ""):
-            raise UnusableAudio(objection)
-        return enrolled.add(name, Recordings.joined(clips))
+        return enrolled.add(name, takes, stretches)
 
     def _verify(self, model: Model, name: str, claimed: Array, test: Recordings) -> Answer:
         scores = model.compare(claimed, test)
         best = Candidate(name, scores.llrs.item())
         return _answer(scores, (0, 0), best, self._decision(model).threshold)
 
-    def verify(self, name: str, audio: Audio, sample_rate: float | None = None) -> Answer:
+    def verify(
+        self,
+        name: str,
+        audio: Audio,
+        sample_rate: float | None = None,
+        *,
+        channel: int | None = None,
+    ) -> Answer:
         """Is this the named speaker?"""
         name, enrolled = speaker_name(name), self._enrolled()
         model, claimed = enrolled.model, enrolled.models_of([name])[1]
         return self._verify(
-            model, name, claimed, model.extractor.one(source_of(audio, sample_rate))
+            model, name, claimed, model.extractor.one(source_of(audio, sample_rate, channel))
         )
 
     def verify_each(
-        self, name: str, recordings: Many, sample_rate: float | None = None
+        self,
+        name: str,
+        recordings: Many,
+        sample_rate: float | None = None,
+        *,
+        channel: int | None = None,
     ) -> Iterator[Answer | EmosvError]:
         """`verify` for many recordings, on all cores. One that is refused gives its error."""
         name, enrolled = speaker_name(name), self._enrolled()
         model, claimed = enrolled.model, enrolled.models_of([name])[1]
-        sources = (source_of(audio, sample_rate) for audio in each_recording(recordings))
+        sources = (source_of(audio, sample_rate, channel) for audio in each_recording(recordings))
         for test in model.extractor.each(sources, model.threads):
             yield (
                 self._verify(model, name, claimed, test) if isinstance(test, Recordings) else test
@@ -199,6 +218,7 @@ class Recognizer:
         audio: Audio,
         sample_rate: float | None = None,
         *,
+        channel: int | None = None,
         closed_set: bool = False,
         top: int = 3,
     ) -> Answer:
@@ -209,7 +229,7 @@ class Recognizer:
         """
         model = (enrolled := self._enrolled()).model
         self._file.require_speakers(enrolled.identity)
-        test = model.extractor.one(source_of(audio, sample_rate))
+        test = model.extractor.one(source_of(audio, sample_rate, channel))
         return self._identify(enrolled, test, closed_set, top)[0]
 
     def identify_each(
@@ -217,13 +237,14 @@ class Recognizer:
         recordings: Many,
         sample_rate: float | None = None,
         *,
+        channel: int | None = None,
         closed_set: bool = False,
         top: int = 3,
     ) -> Iterator[Answer | EmosvError]:
         """`identify` for many recordings, on all cores. One that is refused gives its error."""
         model = (enrolled := self._enrolled()).model
         self._file.require_speakers(enrolled.identity)
-        sources = (source_of(audio, sample_rate) for audio in each_recording(recordings))
+        sources = (source_of(audio, sample_rate, channel) for audio in each_recording(recordings))
         extracted = model.extractor.each(sources, model.threads)
         while batch := list(itertools.islice(extracted, TESTS_AT_ONCE)):
             tests = [test for test in batch if isinstance(test, Recordings)]

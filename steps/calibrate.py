@@ -17,6 +17,7 @@ from emosv.systems.folds import fold_count, hold_out
 from emosv.systems.guard_training import train_guard
 from emosv.systems.held_out import HeldOut
 from emosv.systems.subsystems import streams_of_final
+from emosv.systems.verifier import Verifier
 
 
 def score_fold(config: Config, training: TrainingData, fold: int) -> list[HeldOut]:
@@ -36,8 +37,8 @@ def main(
         count = fold_count(fullest(sets), config)
         folds = step.map(partial(score_fold, config, training), range(count))
         blocks = [block for fold in folds for block in fold]
-        save_model(calibration_dir / f"{Final.name}.npz", train_final(sets, blocks, config))
-        save_model(calibration_dir / "guard.npz", train_guard(sets, config))
+        verifier = Verifier(train_final(sets, blocks, config), train_guard(sets, config))
+        save_model(calibration_dir / f"{Final.name}.npz", verifier)
     except CannotTrain as reason:
         left_out[Final.name] = str(reason)
     report_left_out(calibration_dir, left_out)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from emosv.errors import EmosvError, UnusableAudio
-from emosv.frontend.features import Speech, speech_features
+from emosv.frontend.features import Speech, speech_features, speech_samples
 from emosv.io.archives import ark_writer, write_scp
 from emosv.io.augmentations import AUGMENTED
 from emosv.io.data import Utterance, read_data
@@ -59,16 +59,15 @@ def make_shard(
             if recording.rate < 2 * options.high_hz:
                 tables[part, "narrowband"][key] = f"sampled at {recording.rate} Hz"
             try:
-                speech = speech_features(signal, options, require_speech=checks_speech)
-                if speech.objection and part == "enroll":
-                    raise UnusableAudio(speech.objection)
+                samples = speech_samples(signal, options, required=checks_speech)
+                speech = speech_features(samples, options)
             except UnusableAudio as cause:
                 tables[part, "skipped"][key] = str(cause)
                 continue
             if part in wanted:
                 keep(part, key, speech)
                 tables[part, "utt2hash"][key] = hashlib.sha256(signal.tobytes()).hexdigest()[:32]
-            for augmentation, augmented in augmented_features(plan.get(key, []), signal, config):
+            for augmentation, augmented in augmented_features(plan.get(key, []), samples, config):
                 keep(AUGMENTED, augmentation.id, augmented)
                 tables[AUGMENTED, "copies"][augmentation.id] = augmentation
     return tables

@@ -12,8 +12,8 @@ from emosv.pipeline.streams import SavedStream, find_stream
 from emosv.pipeline.training import find_model, left_out_in
 from emosv.schema import Parameters
 from emosv.systems.final import Final
-from emosv.systems.guard import Guard
 from emosv.systems.subsystems import streams_of_final
+from emosv.systems.verifier import Verifier
 
 
 def why_none(trained_dirs: list[Path], has_final: bool) -> str:
@@ -35,8 +35,8 @@ def main(step: Step, data_dir: Models, trained_dirs: list[Models], model_dir: Pa
         name: SavedStream(name, find_stream(trained_dirs, name, "train")).load()
         for name in streams_of_final(config)
     }
-    guard = load_model(final.with_name("guard.npz"), Guard)
-    parameters = Parameters(streams, load_model(final, Final), guard)
+    verifier = load_model(final, Verifier)
+    parameters = Parameters(streams, verifier.final, verifier.guard)
     trained_on = about.trained_on or about.name + " (synthetic)" * about.synthetic
     pack(model_dir, parameters, config.features, config.decision, trained_on)
 

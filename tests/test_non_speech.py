@@ -1,8 +1,7 @@
-"""Only speech is enrolled or tested. benchmarks/non_speech.py measures how well that goes."""
+"""What is not speech reaches no vector. benchmarks/vad.py and non_speech.py measure how well."""
 
 import runpy
 import tracemalloc
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,33 +11,25 @@ import soxr
 from helpers import ROOT, SHARED, needs_shared, recipe, settings, speech, vowel_glide
 
 from emosv import Model, Recognizer, UnusableAudio
-from emosv.frontend.features import speech_features
-from emosv.frontend.non_speech import SIGNS, check_speech
-from emosv.frontend.pitch import best_pitch
-from emosv.frontend.sound import Sound
+from emosv.frontend import vad
+from emosv.frontend.features import speech_features, speech_samples
 from emosv.io.data import read_data, write_data
 from emosv.io.tables import read_table
 
-DEFAULT = settings().features
-SOUNDS = runpy.run_path(str(ROOT / "benchmarks/sounds.py"))
-
-
-def checked(signal, options=DEFAULT):
-    found = speech_features(signal.astype(np.float32), options, require_speech=True)
-    if found.objection:
-        raise UnusableAudio(found.objection)
-    return found
+DEFAULT, RATE = settings().features, 16000
+SOUNDS = runpy.run_path(str(ROOT / "tools/sounds.py"))
+UNSEEN_SEED = 2000  # The VAD was trained on lower ones.
 
 
 def refusal(signal, options=DEFAULT):
     try:
-        checked(signal, options)
+        speech_features(speech_samples(signal.astype("f4"), options, required=True), options)
     except UnusableAudio as cause:
         return str(cause)
     return None
 
 
-def sound(kind, seed=2000):
+def sound(kind, seed=UNSEEN_SEED):
     return SOUNDS["synthesise"](SOUNDS[kind], seed)
 
 
@@ -49,13 +40,14 @@ def in_noise(signal, slope, snr_db):
 
 @pytest.mark.parametrize("kind", [kind.__name__ for kind in SOUNDS["KINDS"]])
 def test_synthetic_sounds_are_refused(kind):
-    assert [seed for seed in range(2000, 2005) if not refusal(sound(kind, seed))] == []
+    seeds = range(UNSEEN_SEED, UNSEEN_SEED + 5)
+    assert [seed for seed in seeds if not refusal(sound(kind, seed))] == []
 
 
 @needs_shared
-def test_recorded_noises_are_refused():
-    paths = sorted((SHARED / "corpora/noises").glob("*.opus"))
-    assert len(paths) == 49
+def test_recorded_noises_that_training_left_out_are_refused():
+    paths = sorted((SHARED / "corpora/noises").glob("*.opus"))[2::3]
+    assert len(paths) == 16
     assert [path.name for path in paths if not refusal(soundfile.read(path)[0])] == []
 
 
@@ -69,26 +61,22 @@ def test_real_speech_is_taken_and_in_noise_is_never_too_short(slope):
     assert len(refusals) <= 5 and all(cause.startswith("too noisy") for cause in refusals)
 
 
-@pytest.mark.parametrize("config", [None, ROOT / "conf/parthasarathy.yaml"])
-def test_synthetic_voices_are_taken_with_their_frames_unchanged(config):
-    options = settings(config=config).features
-    for signal in [speech(n, n) for n in range(20)] + [vowel_glide(n) for n in range(8)]:
-        plain, taken = speech_features(signal.astype("f4"), options), checked(signal, options)
-        assert plain.seconds == taken.seconds and np.array_equal(plain.frames, taken.frames)
+def test_the_papers_configs_keep_their_own_vad():
+    signal = np.concatenate([sound("chime"), speech()]) + 1
+    for paper in ("chen_yang", "parthasarathy"):
+        options = settings(config=ROOT / f"conf/{paper}.yaml").features
+        assert speech_samples(signal, options, required=True) is signal
 
 
 def test_a_model_of_8_khz_takes_speech_and_no_siren():
     options = settings("features.sample_rate=8000", "features.high_hz=3800").features
-    voice, siren = (soxr.resample(signal, 16000, 8000) for signal in (speech(), sound("siren")))
+    voice, siren = (soxr.resample(signal, RATE, 8000) for signal in (speech(), sound("siren")))
     assert not refusal(voice, options) and "speech" in refusal(siren, options)
 
 
-def test_speech_that_hiss_hides_from_the_vad_is_found_by_its_vowels():
+def test_speech_that_hiss_hides_from_the_energy_vad_is_found_by_its_vowels():
     signal = np.pad(vowel_glide(0), 8000)
-    noisy = in_noise(signal, 0, 2).astype(np.float32)
-    with pytest.raises(UnusableAudio, match="too noisy"):
-        speech_features(noisy, DEFAULT)
-    assert checked(noisy).seconds == pytest.approx(checked(signal).seconds, abs=0.5)
+    assert not refusal(in_noise(signal, 0, 2))
     assert "too noisy" in refusal(in_noise(signal, 0, -20))
 
 
@@ -96,76 +84,81 @@ def test_a_short_clean_sound_is_too_short_and_not_too_noisy():
     assert "0.2 s is needed" in refusal(in_noise(np.pad(speech()[8000:9600], 8000), 0, 30))
 
 
-@pytest.mark.parametrize("gain", [1e-6, 32768])
-def test_the_level_has_no_say(gain):
-    signal = soxr.resample(speech(), 16000, 8000)
-    plain, scaled = ([s.measure(Sound(x)) for s in SIGNS] for x in (signal, signal * gain))
-    np.testing.assert_allclose(scaled, plain, atol=1e-3)
+def test_neither_the_level_nor_the_block_size_has_a_say(monkeypatch):
+    signal = np.concatenate([speech(), sound("typing"), speech(1)])
+    expected = vad.class_probabilities(signal, RATE)
+    monkeypatch.setattr(vad, "BLOCK_FRAMES", 47)
+    for gain in (1e-6, 1, 32768):
+        np.testing.assert_allclose(
+            vad.class_probabilities(gain * signal, RATE), expected, atol=1e-3
+        )
 
 
-@pytest.mark.parametrize("signal", [np.zeros(0), np.zeros(9000), np.ones(9000), np.eye(1, 9000)[0]])
-def test_every_measure_is_finite(signal):
-    with np.errstate(all="raise", under="ignore"):
-        assert np.isfinite([sign.measure(Sound(signal)) for sign in SIGNS]).all()
-
-
-@pytest.mark.parametrize("hertz", [85, 140, 310, 620])
-def test_the_pitch_of_a_buzz(hertz):
-    harmonics = np.arange(1, 3900 // hertz)[:, None]
-    buzz = (np.sin(2 * np.pi * hertz * harmonics * np.arange(384) / 8000) / harmonics).sum(0)
-    spectrum = np.abs(np.fft.rfft(buzz * np.hanning(384), 512)[:192]) ** 0.5
-    pitch, fit = best_pitch(spectrum[None] / np.linalg.norm(spectrum), 8000 / 512)
-    assert pitch.item() == pytest.approx(hertz, rel=0.02) and fit.item() > 0.3
-
-
-def test_a_long_recording_is_judged_by_what_it_holds():
-    talk = np.concatenate([speech(seed) for seed in range(8)])
-    pause, typing = np.zeros(60 * 16000), np.resize(sound("typing"), len(talk))
-    assert not refusal(in_noise(np.concatenate([pause, speech(), pause]), 1, 20))
-    assert not refusal(np.concatenate([typing, talk]))
-    assert refusal(np.concatenate([typing, typing, speech(), typing]))
-
-
-def test_an_hour_needs_little_memory():
-    signal = np.resize(sound("typing"), 3600 * 16000)
-    active = np.ones(len(signal) // DEFAULT.shift, bool)
+def test_twenty_minutes_need_little_memory():
+    signal = np.resize(sound("typing"), 1200 * RATE)
     tracemalloc.start()
-    with pytest.raises(UnusableAudio):
-        check_speech(signal, 16000, active, DEFAULT.shift)
+    vad.detect_speech(signal, RATE)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < signal.nbytes / 20
+    assert peak < signal.nbytes
 
 
-def test_a_stored_model_neither_enrols_nor_accepts_typing(tmp_path):
+def room_tone(voice, seconds):
+    return SOUNDS["coloured_noise"](np.random.default_rng(0), seconds * RATE, 1) * voice.std() / 100
+
+
+LONG = {
+    "room tone": lambda voice: np.concatenate([room_tone(voice, 10), voice, room_tone(voice, 17)]),
+    "zeros": lambda voice: np.pad(voice, (0, 7 * RATE)),
+    "pause": lambda voice: np.insert(voice, len(voice) // 2, room_tone(voice, 15)),
+    "clock": lambda voice: np.concatenate([voice, np.resize(sound("ticking"), 5 * RATE)]),
+    "offset": lambda voice: voice + np.abs(voice).max(),
+}
+SHORT = {"chime": lambda voice: np.concatenate([sound("chime")[: RATE // 2], voice])}
+
+
+def assert_vectors_stay(model, alter):
+    """Non-speech moves a vector far less than another take of the same voice does."""
+    voices = [speech(seed, 20 + seed) for seed in range(4)]
+    others = [speech(seed + 4, 20 + seed) for seed in range(4)]
+    for stream, kind in model.packed.parameters.streams.items():
+        if kind.scored:
+            clean, altered, other = (
+                model.embed(signals, sample_rate=RATE, stream=stream)
+                for signals in (voices, [alter(voice) for voice in voices], others)
+            )
+            assert np.linalg.norm(altered - clean) < np.linalg.norm(other - clean), stream
+
+
+@pytest.mark.parametrize("kind", LONG | SHORT)
+def test_non_speech_reaches_no_vector(finished, kind):
+    assert_vectors_stay(Model(finished / "exp/model"), (LONG | SHORT)[kind])
+
+
+@pytest.mark.parametrize("kind", LONG)
+def test_a_stored_model_and_its_encoder_lose_long_stretches_of_non_speech(kind):
+    assert_vectors_stay(Model(ROOT / "tests/data/version5_encoder/model"), LONG[kind])
+
+
+def test_a_stored_model_neither_enrols_nor_scores_typing(tmp_path):
     recognizer = Recognizer(ROOT / "tests/data/version4/model", tmp_path / "speakers")
     with pytest.raises(UnusableAudio, match="Record"):
-        recognizer.enroll("keys", sound("typing"), sample_rate=16000)
-    recognizer.enroll("ada", speech(), sample_rate=16000)
-    with suppress(UnusableAudio):
-        assert recognizer.verify("ada", sound("typing"), 16000).decision == "reject"
+        recognizer.enroll("keys", sound("typing"), sample_rate=RATE)
+    recognizer.enroll("ada", speech(), sample_rate=RATE)
+    with pytest.raises(UnusableAudio, match="not speech"):
+        recognizer.verify("ada", sound("typing"), RATE)
     assert recognizer.speakers() == {"ada": 1}
 
 
-def test_the_recipe_skips_typing_in_test_audio_and_leaves_training_alone(own_corpus, tmp_path):
-    for seed, part in enumerate(["train", "test"]):
-        soundfile.write(path := tmp_path / f"{part}.wav", sound("typing", seed), 16000)
+def test_an_experiment_scores_what_a_corpus_calls_speech(own_corpus, tmp_path):
+    soundfile.write(path := tmp_path / "typing.wav", sound("typing"), RATE)
+    for part in ("train", "test"):
         first, *rest = read_data(own_corpus / part)
         write_data(own_corpus / part, [replace(first, audio=str(path)), *rest[::8]])
-    recipe(own_corpus, tmp_path, "--stop-stage", 2, "--nj", 1)
-    train, test = (read_table(tmp_path / f"exp/feats/{part}/skipped") for part in ("train", "test"))
-    assert not train and list(test) == [first.id] and "speech" in test[first.id]
 
+    def skipped(*words):
+        recipe(own_corpus, tmp_path, "--stop-stage", 2, "--nj", 1, *words)
+        return [list(read_table(tmp_path / f"exp/feats/{p}/skipped")) for p in ("train", "test")]
 
-def test_a_doubtful_sound_is_tested_but_never_enrolled(monkeypatch, tmp_path):
-    folder, clip = ROOT / "tests/data/version4/model", (speech(1), 16000)
-    (recognizer := Recognizer(folder, tmp_path / "speakers")).enroll(
-        "ada", speech(2), sample_rate=16000
-    )
-    clear = recognizer.verify("ada", clip).llr
-    monkeypatch.setattr("emosv.frontend.non_speech.MAX_ENROLMENT_DOUBT", -1)
-    assert recognizer.verify("ada", clip).llr == clear
-    with pytest.raises(UnusableAudio, match="refused for enrolment"):
-        recognizer.enroll("bob", clip)
-    with pytest.raises(UnusableAudio, match="refused for enrolment"):
-        Model(folder).score([clip], [clip])
+    assert skipped() == [[], []]
+    assert skipped("--set", "protocol.require_speech=true") == [[], [first.id]]

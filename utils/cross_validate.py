@@ -83,6 +83,8 @@ def main() -> None:
     parser.add_argument("out_dir", type=lambda text: Path(text).absolute())
     arguments = parser.parse()
     data, out = arguments.train_dir, arguments.out_dir
+    if any((out / name).exists() for name in RESULTS.values()) and not (out / "fold1/exp").exists():
+        raise EmosvError(f"{out} holds results that this script did not write; name another")
     options = [
         f"--{name}={value}" for name in ("config", "nj", "cmd") if (value := vars(arguments)[name])
     ]
@@ -93,9 +95,8 @@ def main() -> None:
     evaluations = []
     for number, own in enumerate(deal_folds(utterances, arguments.folds, NEUTRAL), 1):
         print(f"fold {number} of {arguments.folds}", file=sys.stderr)
-        if (out / "fold1").exists():  # an earlier config's results must not outlive a failed run
-            for name in RESULTS.values():
-                (out / name).unlink(missing_ok=True)
+        for name in RESULTS.values():  # An earlier config's results must not outlive a failed run.
+            (out / name).unlink(missing_ok=True)
         folder, training = out / f"fold{number}", [u for u in utterances if u.speaker not in own]
         tested = dict(conditions([u for u in utterances if u.speaker in own], data, out))
         write_conditions(folder / "corpus", training, tested, about)

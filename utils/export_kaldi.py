@@ -4,6 +4,7 @@
 from pathlib import Path
 
 from emosv import commands
+from emosv.errors import EmosvError
 from emosv.io import kaldi_models
 from emosv.io.arrays import load_model
 from emosv.io.files import replacing
@@ -24,13 +25,18 @@ def main() -> None:
     extractor = load_model(exp / "extractor/extractor.npz", Extractor)
     config = load_config(exp / "config.yaml")
     project, covariances = PldaSystem.covariances(read_ivectors(exp), config)
-    for name, data in {
+    files = {
         "final.dubm": kaldi_models.diagonal_gmm(ubm.gmm),
         "final.ie": kaldi_models.ivector_extractor(ubm, extractor),
         "transform.mat": kaldi_models.transform(project),
         "plda": kaldi_models.plda(covariances),
-    }.items():
-        with replacing(arguments.out_dir / name) as file:
+    }
+    exported = {arguments.out_dir / name: data for name, data in files.items()}
+    for path, data in exported.items():
+        if path.exists() and path.read_bytes() != data:
+            raise EmosvError(f"{path} is another model, so it is kept; name a new folder")
+    for path, data in exported.items():
+        with replacing(path) as file:
             file.write(data)
 
 

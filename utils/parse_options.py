@@ -66,6 +66,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--columns", metavar="path=file_id,...", help="the names of a table's columns")
     add("--audio-root", type=absolute, metavar="DIR", help="where a table's paths start")
     add("--trials", type=absolute, metavar="FILE", help="trials for a table or for folders")
+    add("--channel", metavar="N", help="the one channel to read, from 0")
     add("--model", type=absolute, metavar="DIR", help="score with a packed model; train nothing")
     add("--folds", type=commands.at_least_one, metavar="K", help="test every speaker, in K folds")
     add("--stage", type=stage_number, metavar="N", help="redo stage N and all that follows")
@@ -244,7 +245,7 @@ def main() -> None:
     variables = {
         "corpus": corpus,
         "corpus_dir": folders.corpus,
-        "corpus_options": given(arguments, "columns", "audio-root", "trials"),
+        "corpus_options": given(arguments, "columns", "audio-root", "trials", "channel"),
         "downloads": folders.downloads,
         "keep_data": folders.keeps_data,
         "data": folders.data,

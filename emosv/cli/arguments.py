@@ -4,6 +4,8 @@ import os
 from argparse import ArgumentParser
 from pathlib import Path
 
+from emosv.commands import channel_number
+
 COSTS = {
     "target_prior": "that a claim is true",
     "miss_cost": "of rejecting a true claim",
@@ -32,6 +34,11 @@ def add_unused_model(parser: ArgumentParser) -> None:
 def add_speakers(parser: ArgumentParser) -> None:
     meaning = "made by the first enrolment"
     parser.add_argument("--speakers", type=path, required=True, metavar="FILE", help=meaning)
+
+
+def add_channel(parser: ArgumentParser) -> None:
+    meaning = "the one channel to read, from 0 (default: their mix, if they are alike)"
+    parser.add_argument("--channel", type=channel_number, metavar="N", help=meaning)
 
 
 def add_json(parser: ArgumentParser) -> None:

@@ -4,7 +4,6 @@ CORPUS is a CSV file as for `run.sh --corpus table`, or a folder with a folder f
 Bad files are skipped and listed. People who are enrolled with the old model stay enrolled.
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from functools import partial
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from emosv.cli.arguments import add_model, path
+from emosv.cli.arguments import add_channel, add_model, path
 from emosv.cli.inputs import extract_entries, require_few_skipped
 from emosv.corpus_folders import read_speaker_folders
 from emosv.corpus_table import add_table_options, read_corpus_table, tables_in
@@ -27,6 +26,7 @@ from emosv.systems import Recordings
 from emosv.systems.adaptation import SESSION, adapt, corpus_of, has_sessions, require_speakers
 from emosv.systems.adapted_ensemble import Corpus
 from emosv.systems.guard import WARNINGS
+from emosv.systems.guard_training import ENROLMENT_SIZE
 from emosv.threads import one_blas_thread
 from emosv.types import Array
 
@@ -43,6 +43,7 @@ RARELY = 0.05
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
+    add_channel(parser)
     parser.add_argument("--out", type=path, required=True, metavar="DIR", help="a new folder")
     add_table_options(parser)
     parser.add_argument("corpus", type=path, metavar="CORPUS")
@@ -81,14 +82,16 @@ def _figures(llrs: Array, is_target: Array, threshold: float) -> dict[str, str]:
 
 
 def _guarded_share(model: Model, corpus: Corpus) -> float:
-    """Of each speaker's recordings, when they are tested against that speaker's first few."""
+    """Of each speaker's other recordings, tested against the first few that they may enrol on."""
     if not model.packed.parameters.guard:
         return 0.0
     lowered = []
-    for speaker in corpus.speakers:
-        own = corpus.of_speakers(speaker).recordings
-        parts = model.compare(model.enroll([own[:3]]), own).parts
-        lowered.append(np.any([parts[f"{sign}_guard"] for sign in WARNINGS], 0).mean())
+    for speaker in map(corpus.of_speakers, corpus.speakers):
+        rows = np.arange(len(speaker.recordings))
+        if len(enrolled := rows[speaker.labels.neutral][: min(ENROLMENT_SIZE, len(rows) - 1)]):
+            models = model.enroll([speaker.recordings[enrolled]])
+            parts = model.compare(models, speaker.recordings[np.setdiff1d(rows, enrolled)]).parts
+            lowered.append(np.any([parts[f"{sign}_guard"] for sign in WARNINGS], 0).mean())
     return float(np.mean(lowered))
 
 
@@ -98,12 +101,10 @@ def run(arguments: Namespace) -> None:
     require_speakers(len({utterance.speaker for utterance in listed}))
     neutral_takes(listed)
     model = Model(arguments.model, plugins=arguments.plugin)
-    vectors = extract_entries(model, listed)
+    vectors = extract_entries(model, listed, arguments.channel)
     require_few_skipped(len(vectors), len(listed))
-    for objection in filter(None, (own.objection for own in vectors.values())):
-        print(f"skipped: {objection}", file=sys.stderr)
 
-    utterances = [u for u in listed if u in vectors and not vectors[u].objection]
+    utterances = [u for u in listed if u in vectors]
     require_speakers(len({utterance.speaker for utterance in utterances}))
     corpus = corpus_of(utterances, Recordings.joined([vectors[u] for u in utterances]))
     old, size = model.packed, f"{len(utterances):,} recordings of {len(corpus.speakers)} speakers"

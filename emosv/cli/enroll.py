@@ -2,12 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
-from emosv.cli.arguments import add_model, add_speakers, path
+from emosv.cli.arguments import add_channel, add_model, add_speakers, path
 from emosv.recognizer import Recognizer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
+    add_channel(parser)
     add_speakers(parser)
     parser.add_argument("name")
     parser.add_argument("audio", type=path, nargs="+")
@@ -15,5 +16,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     recognizer = Recognizer(arguments.model, arguments.speakers, plugins=arguments.plugin)
-    count = recognizer.enroll(arguments.name, arguments.audio)
+    count = recognizer.enroll(arguments.name, arguments.audio, channel=arguments.channel)
     print(f"{arguments.name} is enrolled with {count} recording(s)")

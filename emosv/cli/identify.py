@@ -3,12 +3,13 @@
 from argparse import ArgumentParser, Namespace
 
 from emosv.cli.answers import open_recognizer, show
-from emosv.cli.arguments import add_costs, add_json, add_model, add_speakers, path
+from emosv.cli.arguments import add_channel, add_costs, add_json, add_model, add_speakers, path
 from emosv.commands import at_least_one
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
+    add_channel(parser)
     add_speakers(parser)
     add = parser.add_argument
     add("audio", type=path, nargs="+")
@@ -20,6 +21,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     answers = open_recognizer(arguments).identify_each(
-        arguments.audio, closed_set=arguments.closed_set, top=arguments.top
+        arguments.audio,
+        channel=arguments.channel,
+        closed_set=arguments.closed_set,
+        top=arguments.top,
     )
     return show(arguments, answers)

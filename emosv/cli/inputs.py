@@ -10,13 +10,12 @@ from pathlib import Path
 
 from emosv.corpus import find_files, is_audio
 from emosv.errors import EmosvError
-from emosv.extraction import Source, source_of
+from emosv.extraction import Source, Take, already_read, source_of
 from emosv.io.audio import Signal, open_audio
 from emosv.io.data import Utterance, locate, read_data
 from emosv.io.tables import composed, read_table
 from emosv.model import Model
 from emosv.pipeline.signals import by_recording
-from emosv.systems import Recordings
 
 MAX_SKIPPED = 0.05  # as in the recipe
 
@@ -97,12 +96,6 @@ def _read(utterance: Utterance, rate: int) -> Signal:
         return Signal(recording.read(rate, *utterance.span), utterance.id)
 
 
-def _given(result: Signal | EmosvError, _rate: int) -> Signal:
-    if isinstance(result, EmosvError):
-        raise EmosvError(str(result))
-    return result
-
-
 def _segments(group: Sequence[Utterance], rate: int) -> Iterator[Source]:
     """Of one recording, which is decoded once and in order, so not by the threads."""
     done = 0
@@ -115,41 +108,39 @@ def _segments(group: Sequence[Utterance], rate: int) -> Iterator[Source]:
                 except EmosvError as error:
                     result = error
                 done += 1
-                yield partial(_given, result)
+                yield partial(already_read, result)
     except EmosvError as error:
-        yield from [partial(_given, error)] * (len(group) - done)
+        yield from [partial(already_read, error)] * (len(group) - done)
 
 
-def extract_entries(model: Model, entries: Iterable[Entry]) -> dict[Entry, Recordings]:
+def extract_entries(
+    model: Model, entries: Iterable[Entry], channel: int | None
+) -> dict[Entry, Take]:
     """Each distinct entry is read once. Those that cannot be used are listed and left out."""
     distinct = list(dict.fromkeys(entries))
     files = [entry for entry in distinct if isinstance(entry, Path)]
-    groups = by_recording([entry for entry in distinct if isinstance(entry, Utterance)])
+    listed = {
+        entry.on_channel(channel): entry for entry in distinct if isinstance(entry, Utterance)
+    }
+    groups = by_recording(list(listed))
 
     def sources() -> Iterator[Source]:
-        yield from map(source_of, files)
+        yield from (source_of(file, channel=channel) for file in files)
         for group in groups:
             if len(group) == 1:
                 yield partial(_read, group[0])
             else:
-                yield from _segments(group, model.packed.manifest.features.sample_rate)
+                yield from _segments(group, model.sample_rate)
 
-    order: list[Entry] = [*files, *(utterance for group in groups for utterance in group)]
+    order: list[Entry] = [*files, *(listed[utterance] for group in groups for utterance in group)]
     made = dict(zip(order, model.extract(sources(), len(order)), strict=True))
-    usable = {entry: own for entry, own in made.items() if isinstance(own, Recordings)}
+    usable = {entry: own for entry, own in made.items() if isinstance(own, Take)}
     errors = [own for own in made.values() if isinstance(own, EmosvError)]
     if not usable:
         raise EmosvError(f"no recording can be used. The first: {errors[0]}")
     for error in errors:
         print(f"skipped: {error}", file=sys.stderr)
     return usable
-
-
-def require_writable(output: Path) -> None:
-    """Before the long work, not after it."""
-    output.parent.mkdir(parents=True, exist_ok=True)
-    if output.is_dir() or not os.access(output.parent, os.W_OK):
-        raise EmosvError(f"{output} cannot be written; name a file in a folder of yours")
 
 
 def require_few_skipped(usable: int, total: int) -> None:

@@ -4,13 +4,12 @@ A line of TRIALS is `a b`, Kaldi's `a b target` or VoxCeleb's `1 a b`. The first
 A line of SCORES is `a b llr`. SCORES is a new file, an earlier score file, a pipe, or `-`.
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 
 import numpy as np
 
-from emosv.cli.arguments import add_model, path
+from emosv.cli.arguments import add_channel, add_model, path
 from emosv.cli.inputs import Entry, entries_of_names, extract_entries, require_few_skipped
 from emosv.cli.outputs import announce, output_file
 from emosv.io.pairs import Pairs, is_score_file, read_pairs, write_scores
@@ -23,6 +22,7 @@ from emosv.types import Array
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
+    add_channel(parser)
     add = parser.add_argument
     add("--audio-root", type=path, metavar="DIR", help="where the names start, or a data folder")
     add("trials", type=path, metavar="TRIALS")
@@ -38,10 +38,6 @@ def _score(
         np.array([position.get(entries[name], -1) for name in names])
         for names in (pairs.model_ids, pairs.test_ids)
     )
-    for number in np.unique(enrolments[enrolments >= 0]):
-        if objection := recordings[number].objection:
-            print(f"skipped: {objection}", file=sys.stderr)
-            enrolments[enrolments == number] = -1
     enrolment, test = enrolments[pairs.model], tests[pairs.test]
     scored, llrs = (enrolment >= 0) & (test >= 0), np.full(len(test), REJECTED, np.float32)
     trials = TrialIndex(enrolment[scored], test[scored])
@@ -54,7 +50,7 @@ def run(arguments: Namespace) -> None:
         pairs = read_pairs(arguments.trials)
         entries = entries_of_names([*pairs.model_ids, *pairs.test_ids], arguments.audio_root)
         model = Model(arguments.model, plugins=arguments.plugin)
-        usable = extract_entries(model, entries.values())
+        usable = extract_entries(model, entries.values(), arguments.channel)
         llrs, sides = _score(model, pairs, entries, usable)
         write_scores(out, pairs, llrs)
     announce(arguments.scores, f"{len(llrs):,} score(s), of {len(usable):,} recording(s)")

@@ -3,11 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 from emosv.cli.answers import open_recognizer, show
-from emosv.cli.arguments import add_costs, add_json, add_model, add_speakers, path
+from emosv.cli.arguments import add_channel, add_costs, add_json, add_model, add_speakers, path
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
+    add_channel(parser)
     add_speakers(parser)
     parser.add_argument("name")
     parser.add_argument("audio", type=path, nargs="+")
@@ -16,4 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    return show(arguments, open_recognizer(arguments).verify_each(arguments.name, arguments.audio))
+    answers = open_recognizer(arguments).verify_each(
+        arguments.name, arguments.audio, channel=arguments.channel
+    )
+    return show(arguments, answers)

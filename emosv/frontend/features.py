@@ -6,21 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from emosv.errors import UnusableAudio
-from emosv.frontend import mfcc
-from emosv.frontend.non_speech import check_speech, too_noisy
-from emosv.frontend.vad import Activity, detect_speech
+from emosv.frontend import mfcc, vad
+from emosv.frontend.energy_vad import Activity, detect_speech
 from emosv.options import FeatureOptions
 from emosv.types import Array
 
 SILENCE = 1e-10  # a peak below this is rounding error
 DROWNED_DB = 10  # from the background to the loud frames
 VOWEL_BAND_HZ = (100, 1000)
+HARMLESS_OFFSET = 0.1  # A DC offset under this share of the standard deviation stays in.
 
 
 class Speech(NamedTuple):
     frames: Array  # (frames, options.dimension)
     seconds: float
-    objection: str  # to enrolling it, if it may not be speech
 
 
 def peak_of(signal: Array) -> float:
@@ -32,6 +31,33 @@ def peak_of(signal: Array) -> float:
     if peak < SILENCE:
         raise UnusableAudio("silence")
     return peak
+
+
+def _too_noisy(cause: str) -> UnusableAudio:
+    return UnusableAudio(
+        f"too noisy, or not speech: {cause}. Record a whole sentence in a quieter place, "
+        "or closer to the microphone"
+    )
+
+
+def speech_samples(signal: Array, options: FeatureOptions, *, required: bool) -> Array:
+    """The samples that the VAD keeps, which are all that any stream is given.
+
+    A signal with too little speech is refused if speech is `required`. Otherwise a corpus's label
+    vouches for it, and it is kept whole.
+    """
+    if options.vad == "energy":
+        return signal
+    peak_of(signal)
+    activity = vad.detect_speech(signal, options.sample_rate)
+    if round(activity.sure.sum() * vad.SHIFT_S, 3) >= options.min_speech_s:
+        kept = activity.kept(options.speech_margin_ms / 1000, options.shortest_cut_s)
+        signal = signal[np.repeat(kept, round(vad.SHIFT_S * options.sample_rate))[: len(signal)]]
+    elif required:
+        speech_features(signal, options)  # This names a plainer cause, if there is one.
+        raise _too_noisy(f"under {options.min_speech_s:g} s of it sounds like speech")
+    offset = signal.mean()
+    return signal - offset if abs(offset) > HARMLESS_OFFSET * signal.std() else signal
 
 
 def _seconds(frames: Array, options: FeatureOptions) -> float:
@@ -58,17 +84,11 @@ def _vowel_energy(signal: Array, options: FeatureOptions, gain: float) -> Array:
 
 
 def speech_features(
-    signal: Array,
-    options: FeatureOptions,
-    alter: Callable[[Array], Array] | None = None,
-    *,
-    require_speech: bool = False,
+    signal: Array, options: FeatureOptions, alter: Callable[[Array], Array] | None = None
 ) -> Speech:
-    """`alter` may change the power spectra, (frames, bins), on their way to the filterbank.
+    """The frames of `speech_samples`, without those that lie far below the loud ones.
 
-    `require_speech` is for all audio that is enrolled or tested. Sound that is not speech is then
-    refused, so it is safe to look harder for speech in noise. Where both settings give frames,
-    they give the same.
+    `alter` may change the power spectra, (frames, bins), on their way to the filterbank.
     """
     peak = peak_of(signal)
     spectra = mfcc.power_spectra(signal, options, 1 / peak)
@@ -78,17 +98,13 @@ def speech_features(
     activity = _detect(static[:, 0], options)
     static[:, 0] += -activity.level if options.normalise_level else 2 * np.log(peak)
     drowned = _is_drowned(activity, options)
-    if drowned and require_speech:
+    # It is safe to look harder for speech in noise where the neural VAD has found some.
+    if drowned and options.vad == "neural":
         activity = _detect(_vowel_energy(signal, options, 1 / peak), options)
     if (seconds := _seconds(activity.speech, options)) < options.min_speech_s:
-        raise UnusableAudio(
-            too_noisy("too little stands out from a steady sound")
-            if drowned
-            else f"{seconds:g} s of speech, and {options.min_speech_s:g} s is needed"
-        )
-    objection = ""
-    if require_speech:
-        objection = check_speech(signal, options.sample_rate, activity.speech, options.shift)
+        if drowned:
+            raise _too_noisy("too little stands out from a steady sound")
+        raise UnusableAudio(f"{seconds:g} s of speech, and {options.min_speech_s:g} s is needed")
 
     columns = [static]
     for _ in range(options.deltas):
@@ -96,4 +112,4 @@ def speech_features(
     frames = np.hstack(columns)[activity.kept]
     if options.normalise_mean:
         frames -= frames.mean(0)
-    return Speech(frames, seconds, objection)
+    return Speech(frames, seconds)

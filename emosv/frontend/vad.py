@@ -1,41 +1,107 @@
-"""Energy VAD. Every threshold is relative, so the recording level has no say."""
+"""The VAD that comes before every stream: a small network that tells speech from all other sound.
 
+It gives each 20 ms frame one of three classes. Speech is kept, and so is a pause close to it, which
+holds the weak consonants. Another sound, or digital silence, is never kept. tools/train_vad.py
+fits the network, and docs/methods.md describes it.
+"""
+
+from functools import cache
+from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from emosv.frontend.energy_vad import near
+from emosv.frontend.fbank import mel_filters
 from emosv.types import Array
 
-PER_DECIBEL = np.log(10) / 10  # natural log units of energy
-FLOOR_QUANTILE = 0.1
-MIN_RISE_DB = 4  # steady noise and tones never rise this far over their own floor
-RISE_SHARE = 0.15  # of the way from the floor to the level
+PAUSE, SPEECH, OTHER = range(3)
+FRAME_S, SHIFT_S = 0.032, 0.02
+BANDS, LOW_HZ, HIGH_HZ = 64, 60, 7600
+POWER_FLOOR = 1e-11  # for a signal of peak 1
+DILATIONS = 1, 1, 2, 4, 8, 16  # of each convolution's three taps
+BLOCK_FRAMES = 3000  # so that memory does not grow with the recording
+
+# A run of frames over the first probability is speech if one of them reaches the second.
+LIKELY, SURE = 0.3, 0.9
 
 
 class Activity(NamedTuple):
-    level: float  # the log energy of the loud frames
-    speech: Array  # frames that stand out from the background
-    kept: Array  # those and their surroundings, which hold the weak consonants
-    audible: Array  # frames within the range of the level
-    contrast_db: float  # from the background to the level
+    """A flag for each frame."""
+
+    sure: Array
+    speech: Array
+    other: Array
+
+    def kept(self, margin_s: float, shortest_cut_s: float) -> Array:
+        margin = near(self.speech, round(margin_s / SHIFT_S))
+        kept = self.speech | (margin & ~near(self.other, 1))
+        runs = run_numbers(kept)
+        return kept | (np.bincount(runs)[runs] * SHIFT_S < shortest_cut_s)
 
 
-def near(chosen: Array, margin: int) -> Array:
-    """The frames within `margin` of a chosen one."""
-    before, frames = np.append(0, np.cumsum(chosen)), np.arange(len(chosen))
-    return (
-        before[np.minimum(frames + margin + 1, len(chosen))]
-        > before[np.maximum(frames - margin, 0)]
-    )
+def band_powers(signal: Array, rate: int, gain: float = 1) -> Array:
+    """(frames, BANDS). Frame t is centred on the middle of the signal's t-th shift."""
+    frame, shift = round(FRAME_S * rate), round(SHIFT_S * rate)
+    count, fft_size = -(-len(signal) // shift), 1 << (frame - 1).bit_length()
+    window = (np.hanning(frame) * gain / frame).astype(np.float32)
+    filters = mel_filters(BANDS, rate, fft_size, LOW_HZ, HIGH_HZ)
+    powers = np.empty((count, BANDS), np.float32)
+    for first in range(0, count, BLOCK_FRAMES):
+        start = first * shift - (frame - shift) // 2
+        stop = start + (min(BLOCK_FRAMES, count - first) - 1) * shift + frame
+        ends = max(0, -start), max(0, stop - len(signal))
+        samples = np.pad(signal[max(0, start) : stop].astype(np.float32, copy=False), ends, "edge")
+        frames = sliding_window_view(samples, frame)[::shift]
+        spectra = np.fft.rfft((frames - frames.mean(1, keepdims=True)) * window, fft_size)
+        powers[first : first + BLOCK_FRAMES] = np.square(np.abs(spectra)) @ filters
+    return powers
 
 
-def detect_speech(energy: Array, range_db: float, margin: int) -> Activity:
-    """From each frame's log energy. Frames over `range_db` below the level are never kept."""
-    weights = np.exp(energy - energy.max())
-    level = float(weights @ energy / weights.sum())  # pauses, however long, do not move it
-    audible = energy >= level - range_db * PER_DECIBEL
-    heard = np.sort(energy[audible])
-    floor = heard[int(FLOOR_QUANTILE * len(heard))]
-    speech = energy > floor + max(MIN_RISE_DB * PER_DECIBEL, RISE_SHARE * (level - floor))
-    kept = near(speech, margin) & audible
-    return Activity(level, speech, kept, audible, float((level - floor) / PER_DECIBEL))
+def network_input(powers: Array) -> Array:
+    """Log powers, scaled to about -2 to 2."""
+    return (np.log(powers + np.float32(POWER_FLOOR)) + 14) / 5
+
+
+@cache
+def _weights() -> dict[str, Array]:
+    with files("emosv.frontend").joinpath("vad.npz").open("rb") as file, np.load(file) as stored:
+        return {name: stored[name].astype(np.float32) for name in stored.files}
+
+
+def _network(hidden: Array) -> Array:
+    """(frames, BANDS) to the classes' probabilities, (frames, 3)."""
+    weights, count = _weights(), len(hidden)
+    for layer, dilation in enumerate(DILATIONS):
+        padded = np.zeros((count + 2 * dilation, hidden.shape[1]), np.float32)
+        padded[dilation:-dilation] = hidden
+        taps = np.hstack([padded[:count], hidden, padded[-count:]])
+        output = np.maximum(taps @ weights[f"weight{layer}"] + weights[f"bias{layer}"], 0)
+        hidden = hidden + output if layer else output
+    logits = hidden @ weights["output_weight"] + weights["output_bias"]
+    odds = np.exp(logits - logits.max(1, keepdims=True))
+    return odds / odds.sum(1, keepdims=True)
+
+
+def class_probabilities(signal: Array, rate: int) -> Array:
+    """(frames, 3), in the order PAUSE, SPEECH, OTHER."""
+    gain = 2 / (float(np.ptp(signal)) or 1)  # Neither the level nor a DC offset has a say.
+    inputs, reach, blocks = network_input(band_powers(signal, rate, gain)), sum(DILATIONS), []
+    for first in range(0, len(inputs), BLOCK_FRAMES):
+        start = max(0, first - reach)
+        block = _network(inputs[start : first + BLOCK_FRAMES + reach])
+        blocks.append(block[first - start :][:BLOCK_FRAMES])
+    return np.vstack(blocks)
+
+
+def run_numbers(flags: Array) -> Array:
+    """For each frame, the number of its run of equal flags."""
+    return np.cumsum(np.diff(flags, prepend=flags[:1]))
+
+
+def detect_speech(signal: Array, rate: int) -> Activity:
+    probabilities = class_probabilities(signal, rate)
+    sure, runs = probabilities[:, SPEECH] > SURE, run_numbers(probabilities[:, SPEECH] > LIKELY)
+    speech = np.bincount(runs, sure)[runs] > 0
+    return Activity(sure, speech, ~speech & (probabilities[:, PAUSE] < probabilities[:, OTHER]))

@@ -62,9 +62,9 @@ class Utterance:
     def channel(self) -> int | None:
         return self.segment.channel if self.segment else None
 
-    def on_channel(self, channel: int) -> Utterance:
+    def on_channel(self, channel: int | None) -> Utterance:
         """The same stretch of that channel, unless its segment names one already."""
-        if self.channel is not None:
+        if channel is None or self.channel is not None:
             return self
         return replace(self, segment=Segment(self.recording, *self.span, channel))
 

@@ -1,7 +1,7 @@
 """The file of enrolled speakers: an SQLite database, which gives atomic and concurrent writes.
 
-It holds each recording's vectors, so that a speaker can be added to, and each speaker's model, so
-that nothing is computed on opening. Arrays are little-endian float32.
+It holds each recording's vectors and fingerprint, so that a speaker can be added to, and each
+speaker's model, so that nothing is computed on opening. Vectors are little-endian float32.
 
 Every call opens the file afresh. So threads share nothing, and a file that was replaced or deleted
 is never answered from.
@@ -17,11 +17,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from emosv import migrations
 from emosv.errors import EmosvError, nearest
 from emosv.io.tables import composed
 from emosv.types import Array
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"emsv")
 WAIT_S = 60  # for other writers
 PAGE_BYTES = 16384  # of a new file: about one speaker's model, which is then one read
@@ -31,7 +32,8 @@ SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
     "CREATE TABLE model (identity TEXT NOT NULL)",
-    "CREATE TABLE speakers (name TEXT PRIMARY KEY, count INTEGER, recordings BLOB, model BLOB)",
+    "CREATE TABLE speakers "
+    "(name TEXT PRIMARY KEY, count INTEGER, recordings BLOB, model BLOB, fingerprints BLOB)",
 )
 
 Block = tuple[list[str], Array]  # some speakers' names and models
@@ -47,6 +49,14 @@ def speaker_name(name: str) -> str:
 
 def _blob(array: Array) -> bytes:
     return array.astype("<f4").tobytes()
+
+
+class Entry(NamedTuple):
+    """One speaker."""
+
+    recordings: Array  # a row for each
+    model: Array
+    fingerprints: Array
 
 
 class _State(NamedTuple):
@@ -77,7 +87,7 @@ class SpeakerFile:
             raise EmosvError(f"there is no {self.path}; enrol a speaker first")
         address = f"{self.path.as_uri()}?mode=rw"  # which never creates the file
         try:
-            connection = sqlite3.connect(address, WAIT_S, isolation_level=None, uri=True)
+            connection = sqlite3.connect(address, timeout=WAIT_S, isolation_level=None, uri=True)
             with closing(connection) as database, database:
                 if write:
                     database.execute(f"PRAGMA page_size = {PAGE_BYTES}")
@@ -94,9 +104,9 @@ class SpeakerFile:
             return None
         if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise EmosvError(f"{self.path} is not a speakers file")
-        if (version := database.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
+        if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
             raise EmosvError(
-                f"{self.path} has format {version}, and this emosv reads {FORMAT}; upgrade it"
+                f"{self.path} has format {version}, and this emosv reads up to {FORMAT}; upgrade it"
             )
         return database.execute("SELECT identity FROM model").fetchone()[0]
 
@@ -119,10 +129,8 @@ class SpeakerFile:
         with self._transaction() as database:
             return self._identity(database)
 
-    def add(
-        self, identity: str, name: str, recordings: Array, make_model: Callable[[Array], Array]
-    ) -> int:
-        """Add rows to a speaker's, remake the model from all of them, and say how many they are."""
+    def update(self, identity: str, name: str, change: Callable[[Array, Array], Entry]) -> int:
+        """`change` is given a speaker's recordings and fingerprints so far, flattened."""
         if not self.path.exists():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.touch(0o600)  # SQLite gives its journal the same mode.
@@ -133,15 +141,14 @@ class SpeakerFile:
                     database.execute(statement)
                 database.execute("INSERT INTO model VALUES (?)", [identity])
             self._check(database, identity)
-            query = "SELECT recordings FROM speakers WHERE name = ?"
-            known = [np.frombuffer(row[0], "<f4") for row in database.execute(query, [name])]
-            rows = np.vstack(
-                [*(flat.reshape(-1, recordings.shape[1]) for flat in known), recordings]
-            )
-            rows = np.unique(rows, axis=0)  # The same audio twice is no new evidence.
-            values = name, len(rows), _blob(rows), _blob(make_model(rows))
-            database.execute("INSERT OR REPLACE INTO speakers VALUES (?, ?, ?, ?)", values)
-        return len(rows)
+            migrations.migrate_speakers(database)
+            query = "SELECT recordings, fingerprints FROM speakers WHERE name = ?"
+            recordings, fingerprints = database.execute(query, [name]).fetchone() or (b"", b"")
+            entry = change(np.frombuffer(recordings, "<f4"), np.frombuffer(fingerprints, np.int8))
+            blobs = _blob(entry.recordings), _blob(entry.model), entry.fingerprints.tobytes()
+            statement = "INSERT OR REPLACE INTO speakers VALUES (?, ?, ?, ?, ?)"
+            database.execute(statement, [name, len(entry.recordings), *blobs])
+        return len(entry.recordings)
 
     def remove(self, name: str) -> None:
         with self._transaction(write=True) as database:

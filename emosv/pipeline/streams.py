@@ -9,8 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from emosv.errors import EmosvError
+from emosv.frontend.features import speech_samples
 from emosv.io.archives import Index, Record, ark_writer, load, write_scp
 from emosv.io.arrays import load_model, save_model
+from emosv.io.audio import Recording
 from emosv.io.augmentations import AUGMENTED, read_augmentations
 from emosv.io.data import Utterance, read_data
 from emosv.io.tables import read_table
@@ -81,12 +83,18 @@ def training_frames(feats: Path, kind: type[Stream], seed: int) -> Iterator[Arra
     return load(sample(records, kind.training_utterances, seed))
 
 
+def _speech_of(utterance: Utterance, recording: Recording, config: Config) -> Array:
+    """Stage 2 has decided that the utterance is usable."""
+    signal = recording.read(config.features.sample_rate, *utterance.span)
+    return speech_samples(signal, config.features, required=False)
+
+
 def training_signals(config: Config, data: Path, feats: Path, count: int) -> Iterator[Waveform]:
     """Of a random sample of the training utterances."""
     rate = config.features.sample_rate
     chosen = sample(usable_utterances(data, feats, "train"), count, config.seed)
     for utterance, recording in opened(by_recording(chosen), data / "train"):
-        yield Waveform(recording.read(rate, *utterance.span), rate)
+        yield Waveform(_speech_of(utterance, recording, config), rate)
 
 
 def _of_frames(stream: SavedStream, records: Sequence[Record]) -> Iterator[Array]:
@@ -111,7 +119,7 @@ def _of_signals(
         ark_writer(stream.folder / AUGMENTED / ark, made[AUGMENTED]) as write_augmented,
     ):
         for utterance, recording in opened(groups, data / part):
-            samples = recording.read(rate, *utterance.span)
+            samples = _speech_of(utterance, recording, config)
             write(utterance.id, extract([Waveform(samples, rate)])[0])
             for shared in plan.get(utterance.id, []):
                 recorded = through_channel(shared, excerpt(samples, utterance.id, config), config)

@@ -19,9 +19,9 @@ from emosv.pipeline.training import find_model, left_out_in, system_name
 from emosv.registry import load_plugins
 from emosv.streams import standalone_streams
 from emosv.systems import BackEnd, Recordings, System, chosen_systems
-from emosv.systems.final import Final
 from emosv.systems.gmm_ubm import GmmUbm
 from emosv.systems.tnorm import cohort_score
+from emosv.systems.verifier import Verifier
 from emosv.types import Array
 
 
@@ -102,14 +102,14 @@ def _lines(values: Array, digits: int) -> list[str]:
 
 @dataclass(frozen=True)
 class FinalScorer:
-    system: Final
+    verifier: Verifier
 
     def __call__(self, speakers: Sequence[Inputs], tests: Inputs, trials: TrialIndex) -> Output:
-        streams = self.system.ensemble.dimensions
-        models = self.system.enroll([own.recordings(streams) for own in speakers])
-        scores = self.system.score(models, tests.recordings(streams), trials)
+        ensemble = self.verifier.final.ensemble
+        models = self.verifier.enroll([each.recordings(ensemble.dimensions) for each in speakers])
+        scores = self.verifier.score(models, tests.recordings(ensemble.dimensions), trials)
         parts = dict(scores.parts)
-        for name in self.system.ensemble.t_norms:
+        for name in ensemble.t_norms:
             parts[f"{name}_tnorm"] = parts[name] - parts.pop(cohort_score(name))
         tables = {
             "utt2reliability": _lines(scores.reliability, 6),
@@ -143,7 +143,7 @@ class Trained:
             case "frames":
                 return FrameScorer(GmmUbm(load_model(self.model, Ubm).gmm, config.gmm_ubm))
             case "streams":
-                return FinalScorer(load_model(self.model, Final))
+                return FinalScorer(load_model(self.model, Verifier))
 
 
 def trained_systems(config: Config, folders: Sequence[Path]) -> list[Trained]:

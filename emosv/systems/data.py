@@ -110,7 +110,6 @@ class Recordings:
 
     vectors: dict[str, Array]  # by stream, each (n, the stream's dimension)
     seconds: Array  # (n,), of speech
-    objection: str = ""  # to enrolling a lone recording that may not be speech
 
     def __len__(self) -> int:
         return len(self.seconds)

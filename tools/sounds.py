@@ -140,6 +140,35 @@ def _notes(rng: Rng, time: Array, lowest: float, period: float) -> Array:
     return _tone(pitch, int(rng.choice([1, 4, 8, 20])), rng.uniform(0.7, 2)) * shape
 
 
+def chime(rng: Rng, time: Array) -> Array:
+    """A few struck notes, whose partials need not be harmonic."""
+    sound, lowest, gap = np.zeros(len(time)), 200 * 10 ** rng.random(), rng.uniform(0.08, 0.8)
+    partials = np.append(1, rng.choice([1.5, 2, 2.76, 3, 4, 5.4], rng.integers(4)))[:, None]
+    decay_s = 0.05 * 20 ** rng.random()
+    for start in np.arange(0, time[-1], gap)[: rng.integers(1, 9)]:
+        since = (time - start).clip(0)
+        hertz = (lowest * 2 ** (rng.integers(13) / 12) * partials).clip(0, 7800)
+        sound += (np.sin(2 * np.pi * hertz * since) / partials).sum(0) * np.exp(-since / decay_s)
+    return sound
+
+
+def hum(rng: Rng, time: Array) -> Array:
+    """Of the mains, or a buzzer."""
+    return _tone(np.full(len(time), rng.choice([50, 60, 100, 120, rng.uniform(80, 300)])), 40)
+
+
+def yelps(rng: Rng, time: Array) -> Array:
+    """Calls with a pitch and with resonances that stay put, as an animal's do."""
+    period = rng.uniform(0.2, 1.5)
+    within = (time % period / (period * rng.uniform(0.3, 0.9))).clip(0, 1)
+    pitch = rng.uniform(300, 900) * rng.uniform(1, 1.6) ** np.sin(np.pi * within)
+    source = _tone(pitch * 1.1 ** _wander(time, 4, rng), 12, rng.uniform(0, 1))
+    source += rng.uniform(0, 1) * rng.standard_normal(len(time))
+    bodies = (dsp.iirpeak(rng.uniform(500, 3500), rng.uniform(2, 8), RATE) for _ in range(3))
+    sound = np.sum([dsp.lfilter(*body, source) for body in bodies], 0)
+    return sound * np.sin(np.pi * within ** rng.uniform(0.3, 1)).clip(0)
+
+
 def melody(rng: Rng, time: Array) -> Array:
     return _notes(rng, time, 90 * 8 ** rng.random(), rng.uniform(0.12, 0.6))
 
@@ -154,14 +183,12 @@ def band(rng: Rng, time: Array) -> Array:
 
 KINDS: list[Callable[[Rng, Array], Array]] = [
     fading_hiss, noise_bursts, waves, typing, ticking, crackling, rotor, engine,
-    ringing, dtmf, beeps, siren, melody, band,
+    ringing, dtmf, beeps, siren, melody, band, chime, hum, yelps,
 ]  # fmt: skip
 
 
 def synthesise(kind: Callable[[Rng, Array], Array], seed: int) -> Array:
-    """2 to 6 s of it, 15 to 70 dB over a background."""
+    """2 to 6 s of it."""
     rng = np.random.default_rng([seed, *kind.__name__.encode()])
     sound = kind(rng, np.arange(rng.integers(4, 13) * RATE // 2) / RATE)
-    background = coloured_noise(rng, len(sound), rng.uniform(0, 2))
-    sound = sound + sound.std() * 10 ** (-rng.uniform(15, 70) / 20) * background
     return (0.5 * sound / np.abs(sound).max()).astype(np.float32)
