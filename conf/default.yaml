@@ -53,6 +53,8 @@ augment:
   pitch: 0.4  # augmentations at each speed with the pitch alone moved; a fraction is a chance
   tilt_db: 7  # the size of a broad random curve over every augmentation's spectrum
   max_copies: 20000  # beside the shared channels; past this, each augmentation is made by chance
+  noises: null  # a folder of recorded noises, for the channels to use beside synthetic ones
+  rooms: null  # the same for room impulse responses
 
 ubm:
   components: 64  # Gaussians
@@ -149,3 +151,7 @@ decision:  # for minDCF, and the threshold of the packed model
 
 report:
   bootstrap: 1000  # draws of the speakers behind each interval
+  columns: null  # the measures of the main table, such as eer,min_dcf; null is all
+  digits: null  # decimals in the tables; null suits each measure
+  names: []  # to show systems by, as in "[final=Ours, plda=i-vector PLDA]"
+  baseline: null  # the system that the others are compared with

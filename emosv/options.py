@@ -93,6 +93,8 @@ class AugmentOptions(Options, frozen=True):
     pitch: Repeats
     tilt_db: Annotated[float, msgspec.Meta(ge=0, le=20)]
     max_copies: Count
+    noises: str | None
+    rooms: str | None
 
 
 class UbmOptions(Options, frozen=True):
@@ -222,6 +224,10 @@ class DecisionOptions(Options, frozen=True):
 
 class ReportOptions(Options, frozen=True):
     bootstrap: Annotated[int, msgspec.Meta(ge=20, le=10_000)]
+    columns: tuple[str, ...] | None
+    digits: Annotated[int, msgspec.Meta(ge=0, le=6)] | None
+    names: tuple[str, ...]
+    baseline: str | None
 
 
 def _by_stream(sources: Sources) -> dict[str, str]:
