@@ -31,14 +31,15 @@ class Measure:
 
     value: float
     replicates: Array
+    speakers: int = 0  # with target trials, which set a test's degrees of freedom
 
     def __sub__(self, other: Measure) -> Measure:
-        return Measure(self.value - other.value, self.replicates - other.replicates)
+        return Measure(self.value - other.value, self.replicates - other.replicates, self.speakers)
 
     @staticmethod
     def mean(measures: Sequence[Measure]) -> Measure:
         values, replicates = [m.value for m in measures], [m.replicates for m in measures]
-        return Measure(float(np.mean(values)), np.mean(replicates, 0))
+        return Measure(float(np.mean(values)), np.mean(replicates, 0), measures[0].speakers)
 
     @property
     def estimate(self) -> Estimate:
@@ -137,15 +138,17 @@ class Bootstrap:
         sums = np.bincount(self._tested[known], values[known], speakers)
         counts = np.bincount(self._tested[known], minlength=speakers)
         replicates = _ratio(sums @ self.copies, counts @ self.copies)
-        return Measure(float(_ratio(np.array(sums.sum()), np.array(counts.sum()))), replicates)
+        value = float(_ratio(np.array(sums.sum()), np.array(counts.sum())))
+        return Measure(value, replicates, int(np.count_nonzero(counts)))
 
     def _summary(self, rows: Array, scores: Array, terms: Array, drawn: Array) -> Summary:
         trials, scores, terms = self.trials.select(rows), scores[rows], terms[:, rows]
         targets, nontargets = metrics.bin_counts(scores, trials.is_target)
         sums = [terms[:, kind].sum(1) for kind in (~trials.is_target, trials.is_target)]
         exact = _detection(np.hstack([[nontargets, targets], sums]), self.decision)
+        speakers = len(np.unique(self._tested[trials.test[trials.is_target]]))
         measures = {
-            name: Measure(float(exact[name]), replicates)
+            name: Measure(float(exact[name]), replicates, speakers)
             for name, replicates in _detection(_coarsest(drawn), self.decision).items()
         }
         measures["min_cllr"] = Measure(metrics.min_cllr(targets, nontargets), np.zeros(0))
