@@ -27,6 +27,7 @@ from emosv.io.pairs import read_scores
 from emosv.io.trials import REJECTED
 from emosv.systems import Recordings
 from emosv.systems.cosine import PlainCosine
+from emosv.systems.final import FinalScores
 
 Figures = dict[str, float]
 Results = dict[str, Figures]  # by condition
@@ -76,7 +77,8 @@ def eer(scores: np.ndarray, is_target: np.ndarray) -> float:
 
 def measure(model: Model, data: Extracted) -> Figures:
     scores = model.compare(model.enroll(data.speakers), data.tests)
-    llrs, is_target = data.with_rejections(scores.llrs), data.is_target
+    assert isinstance(scores, FinalScores)
+    llrs, is_target = data.with_rejections(scores.values), data.is_target
     decision = model.packed.manifest.decision
     miss, false_alarm = (
         np.mean((llrs[is_target == kind] > decision.threshold) != kind) for kind in (True, False)
@@ -97,7 +99,7 @@ def measure(model: Model, data: Extracted) -> Figures:
         "minDCF": float(metrics.min_dcf(*metrics.error_rates(*counts), decision)),
         "right": 1 - float(miss + false_alarm) / 2,
         "reliability": float(np.mean([reliability[kept.ravel() == k].mean() for k in (0, 1)])),
-        "EER, best 80%": eer(scores.llrs[:, best], kept[:, best]),
+        "EER, best 80%": eer(scores.values[:, best], kept[:, best]),
         "emotion named": 100 * float(named.mean()),
         "of those right": 100
         * float((scores.emotions == labels)[named].sum() / max(1, named.sum())),

@@ -17,10 +17,12 @@ from common import path
 from conditions import Benchmark, Condition
 
 from emosv import Model, commands
+from emosv.corpus_input import SESSION
 from emosv.extraction import source_of
 from emosv.io.data import Utterance
 from emosv.systems import Recordings
-from emosv.systems.adaptation import SESSION, adapt, corpus_of
+from emosv.systems.adaptation import adapt, corpus_of
+from emosv.systems.final import Final
 
 # The corpus, and how many speakers calibrate. 11 are a third of BanglaSER's.
 CASES = ("banglaser", 11), ("banglaser", 5), ("emodb", 5), ("librispeech", 5)
@@ -69,12 +71,13 @@ def calibrated(
 ) -> Iterator[tuple[Model, set[int]]]:
     """Each draw's model, and its speakers. They are drawn from `first` while those last."""
     rng, packed = np.random.default_rng(0), model.packed
+    assert isinstance(old := packed.parameters.final, Final)
     for _ in range(draws):
         order = rng.permutation(sorted({u.speaker for u in utterances}))
         drawn = sorted(order, key=lambda speaker: speaker not in first)[:size]
         own = [u for u in utterances if u.speaker in drawn and u.audio in vectors]
         corpus = corpus_of(own, Recordings.joined([vectors[u.audio] for u in own]))
-        final = adapt(packed.parameters.final, corpus, packed.manifest.decision.threshold).final
+        final = adapt(old, corpus, packed.manifest.decision.threshold).final
         yield model.with_final(final), set(map(int, drawn))
 
 

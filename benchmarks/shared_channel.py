@@ -55,7 +55,7 @@ def unshared(every: dict[str, Condition]) -> Iterator[tuple[str, Condition]]:
 
 def print_row(model: Model, name: str, data: Extracted) -> None:
     final, is_target = model.packed.parameters.final, data.is_target[:, data.usable]
-    bare = final.score(final.enroll(data.speakers), data.tests).llrs
+    bare = final.score(final.enroll(data.speakers), data.tests).values
     guarded = model.score_matrix(data.speakers, data.tests)
     threshold = model.packed.manifest.decision.threshold
     shares = [

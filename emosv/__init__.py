@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 from emosv.errors import EmosvError, UnusableAudio
 
 if TYPE_CHECKING:
+    from emosv.answers import Answer
     from emosv.model import Model
-    from emosv.recognizer import Answer, Recognizer
+    from emosv.recognizer import Recognizer
 
 __version__ = "0.5.0"
 __all__ = ["Answer", "EmosvError", "Model", "Recognizer", "UnusableAudio"]

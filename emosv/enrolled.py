@@ -14,7 +14,7 @@ from emosv.model import Model
 from emosv.one_voice import Stretch, require_one_voice
 from emosv.packed import unpack
 from emosv.systems import Recordings
-from emosv.systems.final import Final
+from emosv.systems.base import FullSystem
 from emosv.threads import one_blas_thread
 from emosv.types import Array
 
@@ -50,7 +50,7 @@ class Enrolled:
         return None if self.identity == self.model.packed.identity else self._enroll_anew
 
     @cached_property
-    def _files_own(self) -> Final:
+    def _files_own(self) -> FullSystem:
         packed = self.model.packed
         if self.identity != packed.identity:
             packed = unpack(packed.folder, self.identity, exact=True)
@@ -64,7 +64,7 @@ class Enrolled:
         def with_takes(flat_rows: Array, flat_fingerprints: Array) -> Entry:
             known = self._recordings(flat_rows)
             earlier = [Stretch(f"what {name} is enrolled on", known)] if len(known) else []
-            require_one_voice(self.model, [*earlier, *stretches])
+            require_one_voice(self.model, [*earlier, *stretches] if stretches else [])
             new = [take.fingerprint for take in takes]
             fingerprints = np.concatenate([flat_fingerprints.reshape(-1, *fingerprint.SHAPE), new])
             is_kept = fingerprint.is_original(fingerprints)
@@ -84,13 +84,11 @@ class Enrolled:
     @one_blas_thread
     def closest(self, tests: Recordings, size: int) -> tuple[list[list[str]], int]:
         """Each test's best speakers before the guard, and the number of all speakers."""
-        final = self.model.packed.parameters.final
-        examined = final.ensemble.examine(tests)
+        score = self.model.packed.parameters.final.scorer(tests)
         count, best = 0, [list[tuple[float, str]]() for _ in range(len(tests))]
         for names, models in self.file.models(self.identity, self._remake):
             count += len(names)
-            scores = final.calibrate(examined.evidence(models))
-            for own, llrs in zip(best, scores.llrs.T, strict=True):
+            for own, llrs in zip(best, score(models).values.T, strict=True):
                 own += ((-llrs[row], names[row]) for row in np.argsort(-llrs, kind="stable")[:size])
                 own[:] = sorted(own)[:size]
         return [[name for _, name in own] for own in best], count

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from emosv.errors import EmosvError, UnusableAudio
-from emosv.frontend.features import speech_features, speech_samples
+from emosv.frontend.features import peak_of, speech_features, speech_samples
 from emosv.frontend.fingerprint import fingerprint, is_original
 from emosv.io.audio import Audio, Signal, load_audio
 from emosv.options import FeatureOptions
@@ -42,6 +42,24 @@ def source_of(audio: Audio, sample_rate: float | None = None, channel: int | Non
     return partial(load_audio, audio, sample_rate=sample_rate, channel=channel)
 
 
+def pooled(sources: Sequence[Source], rate: int) -> Signal:
+    """Several clips as one recording, each at the same level, and with no copy among them."""
+    signals = [source(rate) for source in sources]
+    if not signals:
+        raise EmosvError("there is no recording to verify")
+    if len(signals) == 1:
+        return signals[0]
+    clips = []
+    for samples, name in signals:
+        try:
+            peak_of(samples)
+            clips.append((centred := samples - samples.mean()) / np.float32(peak_of(centred)))
+        except UnusableAudio as cause:
+            raise UnusableAudio(f"{name} is refused: {cause}") from None
+    is_kept = is_original(np.array([fingerprint(clip, rate) for clip in clips]))
+    return Signal(np.concatenate(list(itertools.compress(clips, is_kept))), "the pooled audio")
+
+
 def already_read(result: Signal | EmosvError, _rate: int) -> Signal:
     """With its first argument bound, the source of a signal or of a failure to read one."""
     if isinstance(result, EmosvError):
@@ -62,9 +80,14 @@ class _Analysed:
 class StreamExtractor:
     """The recipe's own front end and streams. It may be called from several threads at once."""
 
-    def __init__(self, features: FeatureOptions, streams: Mapping[str, Stream]) -> None:
+    def __init__(
+        self, features: FeatureOptions, streams: Mapping[str, Stream], cache: bool
+    ) -> None:
         self._features, self._streams = features, streams
-        self._extract = {name: stream.open() for name, stream in streams.items()}
+        self._extract = {
+            name: (stream.open_cached if cache else stream.open)()
+            for name, stream in streams.items()
+        }
 
     def _analyse(self, source: Source) -> _Analysed:
         samples, name = source(rate := self._features.sample_rate)

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from emosv.bare_encoder import open_model
 from emosv.errors import EmosvError, nearest
 from emosv.extraction import Extracted, Source, StreamExtractor, Take, source_of, without_copies
 from emosv.io.audio import Audio, each_recording
 from emosv.models.trials import TrialIndex
-from emosv.packed import unpack
 from emosv.registry import load_plugins
 from emosv.systems import Recordings
-from emosv.systems.final import Final, Scores
+from emosv.systems.base import FullSystem, Scores
 from emosv.systems.verifier import Verifier
 from emosv.threads import cores, in_threads, one_blas_thread
 from emosv.types import Array
@@ -70,7 +70,7 @@ def _skip_or_raise(error: EmosvError, skip_bad: bool) -> None:
 
 
 class Model:
-    """A model that stage 10 packed. It may be used from several threads at once.
+    """A packed model, or a bare encoder. It may be used from several threads at once.
 
         model = Model("exp/cremad/default/model")
         vectors = model.embed(["a.wav", "b.wav"])
@@ -81,6 +81,7 @@ class Model:
     `plugins` are the Python files of any streams and back ends of your own that the model uses.
     Work on many recordings uses `threads`, by default one for each core.
     `identity` names an earlier model that the folder keeps; a speakers file records its model's.
+    With `cache`, an encoder's embeddings are kept on disk, and taken from there.
     """
 
     def __init__(
@@ -90,22 +91,28 @@ class Model:
         plugins: Iterable[PathLike] = (),
         threads: int | None = None,
         identity: str | None = None,
+        cache: bool = False,
     ) -> None:
         load_plugins(map(Path, [plugins] if isinstance(plugins, str | os.PathLike) else plugins))
-        self.packed = unpack(Path(folder).expanduser().absolute(), identity)
+        self.packed = open_model(folder, identity)
         self.threads = threads or cores()
         self.extractor = StreamExtractor(
-            self.packed.manifest.features, self.packed.parameters.streams
+            self.packed.manifest.features, self.packed.parameters.streams, cache
         )
 
     @property
     def streams(self) -> dict[str, int]:
         """The length of each stream's vector."""
-        return dict(self.packed.parameters.final.ensemble.dimensions)
+        return dict(self.packed.parameters.final.dimensions)
 
     @property
     def sample_rate(self) -> int:
         return self.packed.manifest.features.sample_rate
+
+    @property
+    def gives_llrs(self) -> bool:
+        """A bare encoder gives cosines."""
+        return self.packed.parameters.final.gives_llrs
 
     @property
     def has_encoder(self) -> bool:
@@ -147,8 +154,9 @@ class Model:
         channel: int | None = None,
         skip_bad: bool = False,
     ) -> Array:
-        """Log-likelihood ratios (enrolments, tests). An enrolment is a recording or a list of them.
+        """(enrolments, tests): log-likelihood ratios, or a bare encoder's cosines.
 
+        An enrolment is a recording or a list of them.
         With `skip_bad`, a recording that cannot be used gives a warning, and a score that is left
         with no enrolment or no test is NaN.
         """
@@ -172,7 +180,7 @@ class Model:
 
     # What follows works on vectors. The commands and `Recognizer` are built on it.
 
-    def with_final(self, final: Final) -> Model:
+    def with_final(self, final: FullSystem) -> Model:
         """The same streams with another `final`, such as an adapted one, in memory alone."""
         other = copy.copy(self)
         other.packed = replace(self.packed, parameters=replace(self.packed.parameters, final=final))
@@ -218,7 +226,7 @@ class Model:
         )
 
         def score(run: slice) -> Array:
-            return self.compare(models, tests[run]).llrs.astype(np.float32)
+            return self.compare(models, tests[run]).values.astype(np.float32)
 
         return np.hstack(list(progress(in_threads(score, runs, self.threads), "scores", len(runs))))
 
@@ -239,7 +247,7 @@ class Model:
                     yield _Tile(models, tests[tested[run]], index, own[inside])
 
         def score(tile: _Tile) -> None:
-            llrs[tile.rows] = self.compare(tile.models, tile.tests, tile.trials).llrs
+            llrs[tile.rows] = self.compare(tile.models, tile.tests, tile.trials).values
 
         for _ in progress(in_threads(score, tiles(), self.threads), "blocks of trials"):
             pass

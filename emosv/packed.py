@@ -26,7 +26,7 @@ from emosv.io.files import read_text, replacing, write_text
 from emosv.options import DecisionOptions, FeatureOptions
 from emosv.registry import UnknownName
 from emosv.schema import FORMAT, Parameters, stored_name
-from emosv.systems.final import Final
+from emosv.systems.base import FullSystem
 
 NEWEST, EARLIER = "model.json", "model-*.json"
 WHY_NONE = "why_no_model.txt"
@@ -103,7 +103,7 @@ def require_new_folder(folder: Path) -> None:
         raise EmosvError(f"{folder} cannot be written; name a folder of yours")
 
 
-def pack_adapted(folder: Path, old: PackedModel, final: Final, trained_on: str) -> None:
+def pack_adapted(folder: Path, old: PackedModel, final: FullSystem, trained_on: str) -> None:
     """A new folder with another `final` on the same streams. It answers for the old model's
     speakers files too, and so holds that model as well."""
     require_new_folder(folder)
@@ -155,7 +155,10 @@ def _newest(folder: Path) -> Path:
         raise EmosvError(f"{folder} holds no model: {read_text(folder / WHY_NONE).strip()}")
     if (folder / "model").is_dir():
         raise EmosvError(f"{folder} is not a packed model; did you mean {folder / 'model'}?")
-    raise EmosvError(f"{folder} is not a packed model: it has no {NEWEST}. Stage 10 makes one")
+    raise EmosvError(
+        f"{folder} is not a packed model: it has no {NEWEST}. Stage 10 makes one. Or name an "
+        "encoder: an ONNX file, OWNER/NAME[/FILE] on the hub, or campplus"
+    )
 
 
 def _manifests(folder: Path) -> list[Path]:

@@ -3,76 +3,27 @@
 import heapq
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-import msgspec
-
+from emosv.answers import Answer, DecisionRule, answer_of, with_candidates
+from emosv.bare_encoder import is_encoder
 from emosv.enrolled import Enrolled
 from emosv.errors import EmosvError
-from emosv.extraction import Take, already_read, source_of
+from emosv.extraction import Take, already_read, pooled, source_of
 from emosv.io.audio import Audio, each_recording
 from emosv.io.speakers import SpeakerFile, speaker_name
 from emosv.model import Many, Model, PathLike
 from emosv.one_voice import Stretch, stretches_of
 from emosv.options import DecisionOptions
-from emosv.systems import Recordings, guard
-from emosv.systems.final import Scores
+from emosv.systems import Recordings
 from emosv.types import Array
 
 TESTS_AT_ONCE = 128  # that share one pass over the speakers file
 SHORTLIST = 32  # of the best speakers for a test, whose recordings are read for the guard
-
-
-class Candidate(NamedTuple):
-    speaker: str
-    llr: float
-
-
-@dataclass(frozen=True)
-class Answer:
-    speaker: str | None
-    """Who was claimed, or who was identified. None: no enrolled speaker matches."""
-    llr: float
-    """Natural log of how much likelier the audio is from the claimed, or closest, speaker."""
-    decision: Literal["accept", "reject"]
-    emotion: str
-    """Predicted from the audio; "unknown" if the model is unsure, or knows no emotions."""
-    reliability: float
-    """The chance of a right decision in trials like this one, true and false claims alike."""
-    threshold: float
-    """The `llr` above which the decision is to accept."""
-    candidates: tuple[Candidate, ...] = ()
-    """The closest speakers, best first, also when `identify` rejects them all."""
-    emotion_probability: float = 0
-    """The chance that the likeliest emotion is the right one."""
-    warning: str | None = None
-    """Why the model cannot judge this trial and has lowered its `llr`, with the cure."""
-
-
-def _answer(
-    scores: Scores,
-    trial: tuple[int, int],
-    best: Candidate,
-    threshold: float,
-    ranked: Sequence[Candidate] = (),
-) -> Answer:
-    accepted, test = best.llr > threshold, trial[1]
-    return Answer(
-        speaker=best.speaker if accepted or not ranked else None,
-        llr=best.llr,
-        decision="accept" if accepted else "reject",
-        emotion=str(scores.emotions[test]),
-        reliability=scores.trial_reliability(*trial),
-        threshold=threshold,
-        candidates=tuple(ranked),
-        emotion_probability=float(scores.emotion_probabilities[test]),
-        warning=guard.warning(scores, trial),
-    )
 
 
 class Recognizer:
@@ -83,6 +34,7 @@ class Recognizer:
         recognizer.verify("ada", "angry.wav").decision
 
     Audio, `channel` and `plugins` are as for `Model`. The prior and costs default to the model's.
+    A `threshold` takes their place, and a bare encoder makes no decision without one.
     Bad input raises `EmosvError`; audio that cannot be judged raises its subclass `UnusableAudio`.
     Each call sees the file as it is then, and calls from several threads run side by side.
     """
@@ -95,10 +47,12 @@ class Recognizer:
         target_prior: float | None = None,
         miss_cost: float | None = None,
         false_alarm_cost: float | None = None,
+        threshold: float | None = None,
         plugins: Iterable[PathLike] = (),
     ) -> None:
         self._file = SpeakerFile(Path(speakers))
-        self._open = partial(Model, Path(model).expanduser().absolute(), plugins=plugins)
+        name = model if is_encoder(os.fspath(model)) else Path(model).expanduser().absolute()
+        self._open = partial(Model, name, plugins=plugins)
         identity = None
         with suppress(EmosvError):  # A fault of the file is for the call that uses it to report.
             identity = self._file.identity()
@@ -108,8 +62,8 @@ class Recognizer:
             "miss_cost": miss_cost,
             "false_alarm_cost": false_alarm_cost,
         }
-        self._costs = {name: float(value) for name, value in given.items() if value is not None}
-        self._decision(self._opened[1].model)
+        self._rule = partial(DecisionRule.of, threshold=threshold, costs=given)
+        self._rule(self._opened[1].model)
 
     def _enrolled(self) -> Enrolled:
         """The file may have been replaced by one that another of the folder's models made."""
@@ -124,17 +78,10 @@ class Recognizer:
         """The one that answers for the speakers file; for a new file, the folder's newest."""
         return self._enrolled().model
 
-    def _decision(self, model: Model) -> DecisionOptions:
-        values = msgspec.structs.asdict(model.packed.manifest.decision) | self._costs
-        try:
-            return msgspec.convert(values, DecisionOptions)
-        except msgspec.ValidationError:
-            raise EmosvError("target_prior must lie between 0 and 1, and a cost above 0") from None
-
     @property
-    def decision(self) -> DecisionOptions:
-        """The prior and the costs."""
-        return self._decision(self.model)
+    def decision(self) -> DecisionOptions | None:
+        """The prior and the costs. A bare encoder has none."""
+        return self._rule(self.model).costs
 
     def enroll(
         self, name: str, *audio: Many, sample_rate: float | None = None, channel: int | None = None
@@ -149,7 +96,7 @@ class Recognizer:
         for number, recording in enumerate(each_recording(*audio), 1):
             signal = source_of(recording, sample_rate, channel)(model.sample_rate)
             takes.append(model.extractor.one(partial(already_read, signal)))
-            if model.has_encoder:
+            if model.has_encoder and model.gives_llrs:
                 label = f"recording {number} ({signal.name})"
                 stretches += stretches_of(model, signal.samples, label, takes[-1])
         if not takes:
@@ -158,23 +105,22 @@ class Recognizer:
 
     def _verify(self, model: Model, name: str, claimed: Array, test: Recordings) -> Answer:
         scores = model.compare(claimed, test)
-        best = Candidate(name, scores.llrs.item())
-        return _answer(scores, (0, 0), best, self._decision(model).threshold)
+        return answer_of(model, scores, (0, 0), name, self._rule(model).threshold)
 
     def verify(
         self,
         name: str,
-        audio: Audio,
+        audio: Many,
         sample_rate: float | None = None,
         *,
         channel: int | None = None,
     ) -> Answer:
-        """Is this the named speaker?"""
+        """Is this the named speaker? Several clips of one caller are pooled into one answer."""
         name, enrolled = speaker_name(name), self._enrolled()
         model, claimed = enrolled.model, enrolled.models_of([name])[1]
-        return self._verify(
-            model, name, claimed, model.extractor.one(source_of(audio, sample_rate, channel))
-        )
+        sources = [source_of(clip, sample_rate, channel) for clip in each_recording(audio)]
+        test = model.extractor.one(partial(pooled, sources))
+        return self._verify(model, name, claimed, test)
 
     def verify_each(
         self,
@@ -202,15 +148,15 @@ class Recognizer:
         names, models = enrolled.models_of(sorted(set().union(*shortlists)))
         model, rows = enrolled.model, {name: row for row, name in enumerate(names)}
         scores = model.compare(models, tests)
-        costs = self._decision(model)
-        of_strangers = math.log(count * costs.false_alarm_cost / costs.miss_cost)
-        threshold = -math.inf if closed_set else max(costs.threshold, of_strangers)
+        threshold = -math.inf if closed_set else self._rule(model).among(count)
         answers = []
         for test, shortlist in enumerate(shortlists):
             kept = [name for name in shortlist if name in rows] or names  # Some may be removed.
-            ranked = [Candidate(name, float(scores.llrs[rows[name], test])) for name in kept]
-            best = heapq.nsmallest(top, ranked, key=lambda each: (-each.llr, each.speaker))
-            answers.append(_answer(scores, (rows[best[0].speaker], test), best[0], threshold, best))
+            ranked = [(name, float(scores.values[rows[name], test])) for name in kept]
+            best = heapq.nsmallest(top, ranked, key=lambda pair: (-pair[1], pair[0]))
+            closest = best[0][0]
+            answer = answer_of(model, scores, (rows[closest], test), closest, threshold)
+            answers.append(with_candidates(answer, best))
         return answers
 
     def identify(

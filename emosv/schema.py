@@ -24,10 +24,12 @@ from emosv.registry import is_built_in
 from emosv.streams import EncoderStream, EnvelopeStream, IVectorStream, MomentStream, Stream
 from emosv.streams.bands import AcousticStream, BandStream
 from emosv.systems.aasr import Aasr, AlignedDictionary
+from emosv.systems.base import FullSystem
 from emosv.systems.channel import ChannelDetector
 from emosv.systems.cosine import Cosine, Displacement, EmotionCosine
 from emosv.systems.domain import EnrolmentStatistics, InDomain
 from emosv.systems.emotion import AttributeRegression, EmotionClassifier
+from emosv.systems.encoder_cosine import CalibratedCosine, CohortCosine, EncoderCosine
 from emosv.systems.ensemble import Ensemble, Layout
 from emosv.systems.final import Condition, Final
 from emosv.systems.gates import Ramp
@@ -47,7 +49,7 @@ class Parameters:
     """All that a packed model has learned."""
 
     streams: dict[str, Stream]
-    final: Final
+    final: FullSystem
     guard: Guard | None = None
 
 
@@ -97,6 +99,10 @@ SCHEMA: dict[type, dict[str, str]] = {
     Plda: _stored("centres", "gain", "same", "anyone"),
     Gaussians: _stored("whiteners", "log_scales"),
     AlignedAtoms: _stored("neutral", "shifts", "penalty"),
+    # An encoder alone
+    EncoderCosine: _stored("dimension"),
+    CalibratedCosine: _stored("cosine", "calibration"),
+    CohortCosine: _stored("cohort"),
     # The parts of `final`
     Final: _stored(
         "ensemble",

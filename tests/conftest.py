@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -10,6 +11,12 @@ from emosv.synthetic import write_corpus
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    """No test reads or fills the user's cache of embeddings."""
+    os.environ["EMOSV_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
 def part_of(utterance):

@@ -43,7 +43,7 @@ def adaptation(final):  # noqa: F811
 
 
 def test_other_speakers_gain_no_less_than_cross_validation_foretells(final, adaptation):  # noqa: F811
-    before, after = (scores_of(own).llrs.ravel() for own in (final, adaptation.final))
+    before, after = (scores_of(own).values.ravel() for own in (final, adaptation.final))
     is_target = IS_TARGET.ravel()
     assert eer(after, is_target) < 0.85 * eer(before, is_target)
     assert cllr(after, is_target) < 0.7 * cllr(before, is_target)
@@ -53,14 +53,14 @@ def test_other_speakers_gain_no_less_than_cross_validation_foretells(final, adap
 
 def test_reliability_is_still_the_share_of_right_decisions(adaptation):
     scores = scores_of(adaptation.final)
-    right = [np.mean((scores.llrs > THRESHOLD)[k == IS_TARGET] == k) for k in (True, False)]
+    right = [np.mean((scores.values > THRESHOLD)[k == IS_TARGET] == k) for k in (True, False)]
     promised = [scores.trial_reliability(0, test) for test in range(TESTED.sum())]
     assert np.mean(promised) == pytest.approx(np.mean(right), abs=0.1)
 
 
 @pytest.mark.parametrize("kind", ["room", "narrowband", "narrowband_room"])
 def test_a_channel_that_the_corpus_lacks_keeps_its_llrs(final, adaptation, kind):  # noqa: F811
-    before, after = (scores_of(own, kind).llrs for own in (final, adaptation.final))
+    before, after = (scores_of(own, kind).values for own in (final, adaptation.final))
     assert np.isclose(before, after, atol=1e-3).mean() > 0.95
 
 
@@ -72,7 +72,9 @@ def test_a_corpus_in_a_channel_adapts_that_channel_alone(final):  # noqa: F811
 
 def test_a_second_adaptation_replaces_the_first(adaptation):
     again = adapted_to(adaptation.final).final
-    np.testing.assert_allclose(scores_of(again).llrs, scores_of(adaptation.final).llrs, atol=1e-3)
+    np.testing.assert_allclose(
+        scores_of(again).values, scores_of(adaptation.final).values, atol=1e-3
+    )
 
 
 def test_sessions_part_an_enrolment_from_its_tests_and_else_texts_do():

@@ -90,7 +90,7 @@ def test_each_channel_opens_its_gates(final, enrolment, test, gates):
 def test_a_narrowband_test_is_scored_by_the_band_that_it_has(final):
     scores = score(final, "plain", "narrowband")
     gated, in_domain = (
-        eer(s.ravel(), IS_TARGET.ravel()) for s in (scores.llrs, scores.parts["calibration"])
+        eer(s.ravel(), IS_TARGET.ravel()) for s in (scores.values, scores.parts["calibration"])
     )
     assert gated < 0.85 * in_domain
 
@@ -100,7 +100,7 @@ def test_impostors_who_share_a_channel_are_rejected(final, kind):
     runs = [score(final, kind, kind, seed) for seed in range(6)]
     accepted, in_domain = (
         np.mean([own(scores)[~IS_TARGET] > THRESHOLD for scores in runs])
-        for own in (lambda s: s.llrs, lambda s: s.parts["calibration"])
+        for own in (lambda s: s.values, lambda s: s.parts["calibration"])
     )
     assert accepted < 0.02 < in_domain
 
@@ -108,7 +108,7 @@ def test_impostors_who_share_a_channel_are_rejected(final, kind):
 @pytest.mark.parametrize("kinds", [("plain", "plain"), ("plain", "room"), ("room", "room")])
 def test_reliability_is_the_share_of_right_decisions(final, kinds):
     runs = [score(final, *kinds, seed) for seed in range(6)]
-    right = [(s.llrs > THRESHOLD)[k == IS_TARGET] == k for s in runs for k in (True, False)]
+    right = [(s.values > THRESHOLD)[k == IS_TARGET] == k for s in runs for k in (True, False)]
     promised = [s.trial_reliability(0, test) for s in runs for test in range(TESTED.sum())]
     assert np.mean(promised) == pytest.approx(np.mean([own.mean() for own in right]), abs=0.07)
 
@@ -138,7 +138,7 @@ def test_another_corpus_is_scored_with_more_caution_unless_it_is_clean():
         models = final.enroll([every[ENROLS & (NEW.speakers == speaker)] for speaker in range(40)])
         scores = final.score(models, every[TESTED])
         assert scores.parts["noisy_enrolment_gate"].max() == 0
-        return scores.parts["noisy_out_of_domain_gate"].mean(), scores.llrs[~IS_TARGET].mean()
+        return scores.parts["noisy_out_of_domain_gate"].mean(), scores.values[~IS_TARGET].mean()
 
     (clean_gate, clean), (faint_gate, faint) = map(gate_and_impostors, (-0.3, 0.3))
     assert clean_gate == 0 and faint_gate > 0.9 and faint < clean - 1

@@ -168,8 +168,8 @@ def test_final_takes_any_back_end_and_hands_out_each_part_for_any_list_of_trials
     subsystems = "ivector_lda_wccn", "moments_lda_wccn", "moments_aasr"
     names = [name + part for name in subsystems for part in ("", "_cohort")]
     assert list(whole.parts) == [*names, "calibration", "out_of_domain_gate"]
-    assert error(whole.llrs) < error(whole.parts["ivector_lda_wccn"])
-    np.testing.assert_allclose(listed.llrs, whole.llrs[LISTED.model, LISTED.test], atol=1e-3)
+    assert error(whole.values) < error(whole.parts["ivector_lda_wccn"])
+    np.testing.assert_allclose(listed.values, whole.values[LISTED.model, LISTED.test], atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,7 @@ def test_long_speech_out_of_domain_is_scored_by_the_embeddings_alone():
             for own in (TESTS.vectors, TESTS.vectors[::-1])
         )
         tests = (replace(each, seconds=seconds * each.seconds) for each in tests)
-        return not np.allclose(*(final.score(models, each).llrs for each in tests))
+        return not np.allclose(*(final.score(models, each).values for each in tests))
 
     assert own_vectors_count(offset=0, seconds=9) and own_vectors_count(offset=3, seconds=1)
     assert not own_vectors_count(offset=3, seconds=9)
@@ -223,7 +223,7 @@ def test_final_gains_from_a_second_stream(names):
             return {name: vectors[:, halves[name]] for name in streams}
 
         sets = {name: replace(data, vectors=own) for name, own in split(data.vectors).items()}
-        return error(final_scores(trained_final(**sets), lambda v: recordings(**split(v))).llrs)
+        return error(final_scores(trained_final(**sets), lambda v: recordings(**split(v))).values)
 
     assert fused_error(*names) < 0.7 * min(map(fused_error, names))
 
@@ -264,7 +264,9 @@ def test_final_leans_less_on_the_session_in_another_corpus_and_as_before_in_its_
     def with_and_without_fallback(ivector, moments):
         every = recordings(ivector=ivector, moments=moments)
         models = final.enroll([every[enrols & (voice.speakers == s)] for s in range(40)])
-        return [f.score(models, every[tested]).llrs for f in (final, replace(final, conditions={}))]
+        return [
+            f.score(models, every[tested]).values for f in (final, replace(final, conditions={}))
+        ]
 
     in_domain = with_and_without_fallback(session.vectors, voice.vectors)
     assert np.equal(*in_domain).all(1).mean() > 0.75
@@ -306,7 +308,7 @@ def test_final_is_no_worse_than_its_best_subsystem_on_a_small_unbalanced_corpus(
         return Recordings({"ivector": vectors, "moments": noisy}, rng.uniform(1, 4, len(vectors)))
 
     scores = final_scores(trained_final(**unbalanced(seed)), streams)
-    fused, best = scores.llrs, scores.parts["ivector_aasr_plda"]
+    fused, best = scores.values, scores.parts["ivector_aasr_plda"]
     assert error(fused) < error(best) + 0.02
     identified = [np.mean(each.argmax(0) == TESTS.speakers) for each in (fused, best)]
     assert identified[0] > identified[1] - 0.05

@@ -1,4 +1,4 @@
-"""Use a packed model, evaluate scores, or lay out a recipe to train a model."""
+"""Use an encoder or a packed model, evaluate scores, or lay out a recipe to train a model."""
 
 import argparse
 import importlib
@@ -8,6 +8,7 @@ from emosv import __version__, commands
 # Each command's module and summary. The module has add_arguments(parser) and run(arguments), and
 # is imported only when its command is chosen.
 COMMANDS = {
+    "compare": ("emosv.cli.compare", "score two recordings against each other"),
     "enroll": ("emosv.cli.enroll", "add neutral recordings to a speaker, new or known"),
     "verify": ("emosv.cli.verify", "say whether each recording is of the named speaker"),
     "identify": ("emosv.cli.identify", "say which enrolled speaker, if any, each recording is of"),
@@ -15,7 +16,7 @@ COMMANDS = {
     "remove": ("emosv.cli.remove", "forget a speaker"),
     "embed": ("emosv.cli.embed", "write a vector for each recording"),
     "score": ("emosv.cli.score", "score a list of pairs of recordings"),
-    "calibrate": ("emosv.cli.calibrate", "adapt a model to your own labelled recordings"),
+    "calibrate": ("emosv.cli.calibrate", "calibrate an encoder or a model on labelled recordings"),
     "evaluate": ("emosv.cli.evaluate", "make the report from any toolkit's score files"),
     "prune": ("emosv.cli.prune", "delete the earlier models that a model's folder keeps"),
     "new": ("emosv.cli.new", "lay out a working recipe in a new folder"),

@@ -6,47 +6,58 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import asdict
-from pathlib import Path
 
+from emosv.answers import Answer
 from emosv.cli.arguments import COSTS
 from emosv.errors import EmosvError
 from emosv.io.labels import UNKNOWN
-from emosv.recognizer import Answer, Recognizer
+from emosv.recognizer import Recognizer
 
 
 def open_recognizer(arguments: Namespace) -> Recognizer:
-    costs = {name: getattr(arguments, name) for name in COSTS}
-    return Recognizer(arguments.model, arguments.speakers, plugins=arguments.plugin, **costs)
+    rule = {name: getattr(arguments, name) for name in (*COSTS, "threshold")}
+    return Recognizer(arguments.model, arguments.speakers, plugins=arguments.plugin, **rule)
 
 
-def _as_json(audio: Path, answer: Answer) -> str:
-    fields: dict[str, object] = {"audio": str(audio)} | asdict(answer)
-    if math.isinf(answer.threshold):  # JSON has no infinity.
-        fields["threshold"] = None
+def as_fields(answer: Answer) -> dict[str, object]:
+    """For JSON, which has no infinity."""
+    fields = asdict(answer) | ({"threshold": None} if answer.threshold == -math.inf else {})
     if fields.pop("candidates"):
         fields["candidates"] = [each._asdict() for each in answer.candidates]
-    return json.dumps(fields)
+    return fields
 
 
-def _as_text(audio: Path, answer: Answer) -> str:
-    rule = "closed set" if math.isinf(answer.threshold) else f"threshold {answer.threshold:.2f}"
-    emotion = answer.emotion + f" ({answer.emotion_probability:.2f})" * (answer.emotion != UNKNOWN)
-    closest = ", ".join(f"{speaker} {llr:.2f}" for speaker, llr in answer.candidates)
-    return (
-        f"{audio}: {answer.decision} {answer.speaker or '(no match)'}, llr {answer.llr:.2f} "
-        f"({rule}), emotion {emotion}, reliability {answer.reliability:.2f}"
-        + f"; closest: {closest}" * bool(closest)
-        + f"; {answer.warning}" * bool(answer.warning)
-    )
+def as_text(answer: Answer) -> str:
+    """It leaves out what the model does not give."""
+    kind, digits = ("cosine", 3) if answer.llr is None else ("llr", 2)
+    speaker = answer.speaker or "(no match)" * bool(answer.candidates and answer.decision)
+    words = [
+        " ".join(filter(None, [answer.decision, speaker])),
+        f"{kind} {answer.score:.{digits}f}",
+    ]
+    if answer.threshold == -math.inf:
+        words[-1] += " (closed set)"
+    elif answer.threshold is not None:
+        words[-1] += f" (threshold {answer.threshold:.{digits}f})"
+    if answer.emotion_probability is not None:
+        chance = f" ({answer.emotion_probability:.2f})" * (answer.emotion != UNKNOWN)
+        words.append(f"emotion {answer.emotion}{chance}")
+    if answer.reliability is not None:
+        words.append(f"reliability {answer.reliability:.2f}")
+    closest = ", ".join(f"{name} {score:.{digits}f}" for name, score in answer.candidates)
+    clauses = ", ".join(filter(None, words)), closest and f"closest: {closest}", answer.warning
+    return "; ".join(filter(None, clauses))
 
 
-def show(arguments: Namespace, answers: Iterable[Answer | EmosvError]) -> int:
+def show(names: Iterable[object], answers: Iterable[Answer | EmosvError], as_json: bool) -> int:
     """The exit status. One bad file does not cost the answers for the others."""
     status = 0
-    for audio, answer in zip(arguments.audio, answers, strict=True):
+    for name, answer in zip(names, answers, strict=True):
         if isinstance(answer, EmosvError):
             print(f"error: {answer}", file=sys.stderr)
             status = 1
+        elif as_json:
+            print(json.dumps({"audio": str(name)} | as_fields(answer)), flush=True)
         else:
-            print((_as_json if arguments.json else _as_text)(audio, answer), flush=True)
+            print(f"{name}: {as_text(answer)}", flush=True)
     return status

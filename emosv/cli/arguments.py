@@ -20,7 +20,8 @@ def path(text: str) -> Path:
 
 def add_model(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--model", type=path, required=True, metavar="DIR", help="a packed model's folder")
+    meaning = "a packed model's folder, or an encoder: an ONNX file, a hub name or campplus"
+    add("--model", required=True, help=meaning)
     meaning = "the Python file of a stream or back end of your own that the model uses"
     add("--plugin", type=path, action="append", default=[], metavar="FILE", help=meaning)
 
@@ -45,7 +46,9 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="one JSON object to a line")
 
 
-def add_costs(parser: ArgumentParser) -> None:
+def add_decision(parser: ArgumentParser) -> None:
+    meaning = "accept a score above this; a bare encoder makes no decision without it"
+    parser.add_argument("--threshold", type=float, metavar="X", help=meaning)
     for name, meaning in COSTS.items():
         option = f"--{name.replace('_', '-')}"
         parser.add_argument(

@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> None:
         raise EmosvError(f"the output comes first and ends in .ark, which {arguments.ark} does not")
     with output_file(arguments.ark, "an archive of vectors", _holds_vectors) as out:
         entries = entries_by_key(arguments.inputs)
-        model = Model(arguments.model, plugins=arguments.plugin)
+        model = Model(arguments.model, plugins=arguments.plugin, cache=True)
         streams = model.streams_to_embed(arguments.stream)
         usable = extract_entries(model, entries.values(), arguments.channel)
         vectors = {

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from emosv.cli.answers import open_recognizer, show
-from emosv.cli.arguments import add_channel, add_costs, add_json, add_model, add_speakers, path
+from emosv.cli.arguments import add_channel, add_decision, add_json, add_model, add_speakers, path
 from emosv.commands import at_least_one
 
 
@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--closed-set", action="store_true", help="it is one of the enrolled: name the closest")
     add("--top", type=at_least_one, default=3, metavar="N", help="candidates shown (default: 3)")
     add_json(parser)
-    add_costs(parser)
+    add_decision(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -26,4 +26,4 @@ def run(arguments: Namespace) -> int:
         closed_set=arguments.closed_set,
         top=arguments.top,
     )
-    return show(arguments, answers)
+    return show(arguments.audio, answers, arguments.json)

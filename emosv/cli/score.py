@@ -49,7 +49,7 @@ def run(arguments: Namespace) -> None:
     with output_file(arguments.scores, "a score file", is_score_file) as out:
         pairs = read_pairs(arguments.trials)
         entries = entries_of_names([*pairs.model_ids, *pairs.test_ids], arguments.audio_root)
-        model = Model(arguments.model, plugins=arguments.plugin)
+        model = Model(arguments.model, plugins=arguments.plugin, cache=True)
         usable = extract_entries(model, entries.values(), arguments.channel)
         llrs, sides = _score(model, pairs, entries, usable)
         write_scores(out, pairs, llrs)

@@ -20,6 +20,7 @@ ALIASES = {
     )
 }
 TIMEOUT_S = 10
+ON_HUB = re.compile(r"(\w[\w.-]*/[\w.-]+)(?<!\.onnx)(?:/(.+))?")  # the repository, and a file
 
 
 def sha256_of(path: Path) -> str:
@@ -136,7 +137,7 @@ def find_encoder(text: str) -> Path:
     if (path := Path(os.path.expanduser(name.source))).is_file():
         if name.revision:
             raise EmosvError(f"{path} is a file, and @rev: is for encoders on the hub alone")
-    elif match := re.fullmatch(r"(\w[\w.-]*/[\w.-]+)(?<!\.onnx)(?:/(.+))?", name.source):
+    elif match := ON_HUB.fullmatch(name.source):
         path = _download(match[1], match[2], name)
     else:
         raise EmosvError(

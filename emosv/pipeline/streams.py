@@ -112,7 +112,7 @@ def _of_signals(
     config: Config, data: Path, stream: SavedStream, threads: int, job: int, shard: Shard
 ) -> dict[str, Index]:
     (part, groups, plan), rate = shard, config.features.sample_rate
-    extract, ark = stream.load().open(threads), f"{stream.name}.{job}.ark"
+    extract, ark = stream.load().open_cached(threads), f"{stream.name}.{job}.ark"
     made = {part: Index(), AUGMENTED: Index()}
     with (
         ark_writer(stream.folder / part / ark, made[part]) as write,

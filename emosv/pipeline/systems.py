@@ -19,6 +19,7 @@ from emosv.pipeline.training import find_model, left_out_in, system_name
 from emosv.registry import load_plugins
 from emosv.streams import standalone_streams
 from emosv.systems import BackEnd, Recordings, System, chosen_systems
+from emosv.systems.final import Final, FinalScores
 from emosv.systems.gmm_ubm import GmmUbm
 from emosv.systems.tnorm import cohort_score
 from emosv.systems.verifier import Verifier
@@ -105,11 +106,13 @@ class FinalScorer:
     verifier: Verifier
 
     def __call__(self, speakers: Sequence[Inputs], tests: Inputs, trials: TrialIndex) -> Output:
-        ensemble = self.verifier.final.ensemble
-        models = self.verifier.enroll([each.recordings(ensemble.dimensions) for each in speakers])
-        scores = self.verifier.score(models, tests.recordings(ensemble.dimensions), trials)
+        system = self.verifier.final
+        models = self.verifier.enroll([each.recordings(system.dimensions) for each in speakers])
+        scores = self.verifier.score(models, tests.recordings(system.dimensions), trials)
         parts = dict(scores.parts)
-        for name in ensemble.t_norms:
+        if not (isinstance(system, Final) and isinstance(scores, FinalScores)):
+            return Output(scores.values, parts)
+        for name in system.ensemble.t_norms:
             parts[f"{name}_tnorm"] = parts[name] - parts.pop(cohort_score(name))
         tables = {
             "utt2reliability": _lines(scores.reliability, 6),
@@ -119,7 +122,7 @@ class FinalScorer:
         }
         for name, values in scores.evidence.test_quality.items():
             tables[f"quality/utt2{name}"] = _lines(values, 4)
-        return Output(scores.llrs, parts, tables)
+        return Output(scores.values, parts, tables)
 
 
 @dataclass(frozen=True)

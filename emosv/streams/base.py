@@ -58,3 +58,7 @@ class Stream(Registered, family="stream"):
     def open(self, threads: int = 1) -> Extract:
         """`extract`, with anything that is slow to start kept ready between calls."""
         return self.extract
+
+    def open_cached(self, threads: int = 1) -> Extract:
+        """`open` for a corpus, whose vectors a slow stream may keep on disk for later runs."""
+        return self.open(threads)

@@ -7,7 +7,7 @@ from emosv.errors import EmosvError, nearest
 from emosv.options import Config
 from emosv.registry import load_plugins
 from emosv.streams import Stream, chosen_streams
-from emosv.systems import aasr, cosine, final, gmm_ubm, plda, src  # noqa: F401
+from emosv.systems import aasr, cosine, encoder_cosine, final, gmm_ubm, plda, src  # noqa: F401
 from emosv.systems.base import BackEnd, System
 from emosv.systems.data import Recordings, TrainingSet
 from emosv.systems.subsystems import chosen_subsystems
@@ -24,6 +24,8 @@ def chosen_systems(config: Config) -> dict[str, type[System]]:
 def check(config: Config) -> None:
     """Refuse a config whose names lead nowhere, before any work is done."""
     streams, inputs = chosen_streams(config), {s.inputs for s in chosen_systems(config).values()}
+    if untrained := {"encoder_cosine", "calibrated_cosine"} & {*config.systems}:
+        raise EmosvError(f"{min(untrained)} is not trained here; give its model to --model")
     if inputs - {"frames"} and not any(stream.scored for stream in streams.values()):
         raise EmosvError("there is no stream to score; set streams, encoder or embeddings")
     if "streams" in inputs and not any(

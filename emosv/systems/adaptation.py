@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from emosv.corpus_input import SESSION
 from emosv.errors import EmosvError
 from emosv.io.augmentations import PLAIN
 from emosv.io.data import Utterance
@@ -39,7 +40,6 @@ from emosv.types import Array
 
 LEAST_SPEAKERS, LEAST_TARGETS = 5, 30
 FOLDS = 15  # at most; each holds out a quarter of the speakers
-SESSION = "session"  # the label that tells a speaker's sessions apart
 COHORT_WEIGHT, OLD_SHARE = 0.5, 0.3  # in the fusion, before the trials have their say
 CALIBRATION_SPEAKERS = 1  # So many take the llr halfway from the old one to the fitted one.
 FUSION_PENALTY, QUALITY_PENALTY = 20.0, 3.0  # divided by the number of speakers
@@ -119,7 +119,7 @@ def _hold_out(old: Final, corpus: Corpus, speakers: Array) -> list[Fold]:
     own, rng = corpus.of_speakers(speakers), np.random.default_rng(speakers)
     folds = []
     for trials in score_trials(ensemble, own.labels, own.recordings, rng):
-        trials.evidence.scores[EARLIER_LLR] = old.calibrate(trials.evidence).llrs
+        trials.evidence.scores[EARLIER_LLR] = old.calibrate(trials.evidence).values
         folds.append(Fold(speakers, trials))
     return folds
 
@@ -217,5 +217,5 @@ def adapt(
         _with_condition(new, folds, threshold),
         trials.is_target,
         trials.evidence.scores[EARLIER_LLR],
-        np.concatenate([own.llrs for own in after]),
+        np.concatenate([scores.values for scores in after]),
     )

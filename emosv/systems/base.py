@@ -10,7 +10,7 @@ from emosv.models.trials import TrialIndex
 from emosv.models.vectors import run_means
 from emosv.options import Config
 from emosv.registry import Registered
-from emosv.systems.data import TrainingSet
+from emosv.systems.data import Recordings, TrainingSet
 from emosv.types import Array
 
 BLOCK_MODELS = 64
@@ -28,6 +28,37 @@ class System(Registered, family="system"):
     # The stage that trains it.
     stage: ClassVar[Stage]
     tests_at_once: ClassVar[int] = 4000
+    gives_llrs: ClassVar[bool] = False  # that are calibrated
+
+
+@dataclass(frozen=True)
+class Scores:
+    values: Array  # in the trials' shape
+    parts: dict[str, Array]  # the scores on the way there, by name
+
+
+class FullSystem(System):
+    """A system on all of the streams at once, which a model can hold."""
+
+    inputs = "streams"
+    stage: ClassVar[Stage] = "calibration"
+
+    @property
+    def dimensions(self) -> dict[str, int]:
+        """Of each stream's vectors."""
+        raise NotImplementedError
+
+    def enroll(self, speakers: Sequence[Recordings]) -> Array:
+        """A row of float32 for each speaker."""
+        raise NotImplementedError
+
+    def score(self, models: Array, tests: Recordings, trials: TrialIndex | None = None) -> Scores:
+        """Of the listed trials, or of every model against every test as (S, T)."""
+        raise NotImplementedError
+
+    def scorer(self, tests: Recordings) -> Callable[[Array], Scores]:
+        """For scoring these tests against several blocks of models."""
+        return lambda models: self.score(models, tests)
 
 
 class BackEnd(System):

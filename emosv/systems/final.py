@@ -7,7 +7,7 @@
 This module scores. `final_training` fits the parts, and `conditions` says what the conditions are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from emosv.io.labels import UNKNOWN
 from emosv.models.calibration import Calibration, Evidence, Measures
 from emosv.models.regression import sigmoid
 from emosv.models.trials import TrialIndex
-from emosv.systems.base import System
+from emosv.systems.base import FullSystem, Scores
 from emosv.systems.data import Recordings
 from emosv.systems.ensemble import Ensemble
 from emosv.systems.gates import Ramp, gate
@@ -36,15 +36,15 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Scores:
-    llrs: Array  # in the trials' shape
+class FinalScores(Scores):
+    """Its parts are each subsystem's score and cohort mean, the in-domain `calibration`, and each
+    <condition>_gate."""
+
     reliability: Array  # (T,): of each test, against several clean, in-domain recordings
     reliability_shifts: Array  # in the trials' shape
     emotions: Array  # (T,), names
     emotion_probabilities: Array  # (T,): that the likeliest emotion is the right one
     attributes: Array  # (T, 3)
-    # Each subsystem's score and cohort mean, the in-domain `calibration`, and <condition>_gate.
-    parts: dict[str, Array]  # each in the trials' shape
     evidence: Evidence  # which has the quality measures
 
     def trial_reliability(self, model: int, test: int) -> float:
@@ -55,7 +55,7 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Final(System, name="final"):
+class Final(FullSystem, name="final"):
     ensemble: Ensemble
     calibration: Calibration  # for clean speech like the training corpus's
     conditions: dict[str, Condition]
@@ -64,11 +64,13 @@ class Final(System, name="final"):
     emotion_confidence: Chance
     least_emotion_probability: float  # below which the emotion is unknown
 
-    inputs = "streams"
-    stage = "calibration"
+    gives_llrs = True
+
+    @property
+    def dimensions(self) -> dict[str, int]:
+        return self.ensemble.dimensions
 
     def enroll(self, speakers: Sequence[Recordings]) -> Array:
-        """A row for each speaker."""
         return self.ensemble.enroll(speakers)
 
     def _emotions(self, measures: Measures) -> tuple[Array, Array]:
@@ -77,11 +79,16 @@ class Final(System, name="final"):
         is_sure = probabilities >= self.least_emotion_probability
         return np.where(is_sure, likeliest, UNKNOWN), probabilities
 
-    def score(self, models: Array, tests: Recordings, trials: TrialIndex | None = None) -> Scores:
-        """Of the listed trials, or of every model against every test as (S, T)."""
+    def score(
+        self, models: Array, tests: Recordings, trials: TrialIndex | None = None
+    ) -> FinalScores:
         return self.calibrate(self.ensemble.evidence(models, tests, trials))
 
-    def calibrate(self, evidence: Evidence) -> Scores:
+    def scorer(self, tests: Recordings) -> Callable[[Array], FinalScores]:
+        examined = self.ensemble.examine(tests)
+        return lambda models: self.calibrate(examined.evidence(models))
+
+    def calibrate(self, evidence: Evidence) -> FinalScores:
         is_single = evidence.enrolment_quality["inverse_count"][evidence.trials.model] == 1
         llrs, shifts = self.calibration(evidence), self.single_recording_shift * is_single
         parts = evidence.scores | {"calibration": llrs}
@@ -93,8 +100,8 @@ class Final(System, name="final"):
                 shifts = shifts + share * (condition.reliability_shift - shifts)
         measures = evidence.test_quality
         emotions, emotion_probabilities = self._emotions(measures)
-        return Scores(
-            llrs=llrs,
+        return FinalScores(
+            values=llrs,
             reliability=sigmoid(self.reliability.log_odds(measures)),
             reliability_shifts=np.broadcast_to(shifts, llrs.shape),
             emotions=emotions,

@@ -23,7 +23,7 @@ import numpy as np
 from emosv.models.trials import TrialIndex
 from emosv.systems.base import mean_vectors
 from emosv.systems.data import Recordings
-from emosv.systems.final import Scores
+from emosv.systems.final import FinalScores
 from emosv.types import Array
 
 RAMP = 1, 1.1  # of a sign over its limit: where the guard starts to act, and acts in full
@@ -131,11 +131,11 @@ class Guard:
             "shared_noise": reduce(np.maximum, products, np.zeros(())) * np.exp(-leeway),
         }
 
-    def __call__(self, scores: Scores, rows: Array, tests: Recordings) -> Scores:
+    def __call__(self, scores: FinalScores, rows: Array, tests: Recordings) -> FinalScores:
         """With a part `<sign>_guard` for each sign: how far it has acted, from 0 to 1."""
         gates = (scores.parts[name] for name in TRAINED_GATES if name in scores.parts)
         trained = reduce(np.maximum, gates, np.zeros(()))
-        llrs, signs = scores.llrs, self.signs(rows, tests, scores.evidence.trials, trained)
+        llrs, signs = scores.values, self.signs(rows, tests, scores.evidence.trials, trained)
         parts = {f"{n}_guard": np.interp(s, RAMP, [0, 1]) * (llrs > KNEE) for n, s in signs.items()}
         share = np.max(list(parts.values()), 0)
         # From the knee this rises towards 0, so the trials of one channel keep their order.
@@ -145,13 +145,13 @@ class Guard:
         shifts = scores.reliability_shifts
         return replace(
             scores,
-            llrs=llrs + share * (lowered - llrs),
+            values=llrs + share * (lowered - llrs),
             reliability_shifts=shifts + share * np.minimum(to_chance - shifts, 0),
             parts=scores.parts | parts,
         )
 
 
-def warning(scores: Scores, trial: tuple[int, int]) -> str | None:
+def warning(scores: FinalScores, trial: tuple[int, int]) -> str | None:
     """Why the guard lowered one cell of a matrix of trials, if it did."""
     parts = ((scores.parts.get(f"{sign}_guard"), text) for sign, text in WARNINGS.items())
     return next((text for part, text in parts if part is not None and part[trial]), None)

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from emosv.models.trials import TrialIndex
+from emosv.systems.base import FullSystem, Scores
 from emosv.systems.data import Recordings
-from emosv.systems.final import Final, Scores
+from emosv.systems.final import FinalScores
 from emosv.systems.guard import Guard
 from emosv.types import Array
 
 
 @dataclass(frozen=True)
 class Verifier:
-    """`final` with its guard."""
+    """A whole system, with its guard if it has one."""
 
-    final: Final
+    final: FullSystem
     guard: Guard | None
 
     def enroll(self, speakers: Sequence[Recordings]) -> Array:
@@ -32,4 +33,6 @@ class Verifier:
         if not self.guard:
             return self.final.score(models, tests, trials)
         models, rows = np.hsplit(models, [-self.guard.width])
-        return self.guard(self.final.score(models, tests, trials), rows, tests)
+        scores = self.final.score(models, tests, trials)
+        assert isinstance(scores, FinalScores)  # No other system has a guard.
+        return self.guard(scores, rows, tests)
