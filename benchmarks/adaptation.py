@@ -71,7 +71,8 @@ def calibrated(
 ) -> Iterator[tuple[Model, set[int]]]:
     """Each draw's model, and its speakers. They are drawn from `first` while those last."""
     rng, packed = np.random.default_rng(0), model.packed
-    assert isinstance(old := packed.parameters.final, Final)
+    old = packed.parameters.final
+    assert isinstance(old, Final)
     for _ in range(draws):
         order = rng.permutation(sorted({u.speaker for u in utterances}))
         drawn = sorted(order, key=lambda speaker: speaker not in first)[:size]
