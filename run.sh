@@ -78,8 +78,8 @@ if [ "$folds" ]; then
   exit
 fi
 
-# MFCCs of the speech frames. The training set is augmented.
-stage 2 steps/make_features.py "$exp/data" "$exp/feats"
+# MFCCs of the speech frames. The training set gets the augmentations that some stream reads.
+stage 2 steps/make_features.py "${augmentations[@]}" "$exp/data" "$exp/feats"
 
 # The streams: a vector of each kind for each utterance.
 if [ "$model" ]; then

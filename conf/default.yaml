@@ -5,7 +5,7 @@ seed: 0  # of augmentation, EM's starts, and enrolment under Parthasarathy et al
 systems: [gmm_ubm, cosine, lda_wccn, eap, src, plda, aasr, mixture_plda, aasr_plda, final]  # to score
 # The vectors to use beside any embeddings; [] for those alone.
 streams: [ivector, wideband, narrowband, envelope, moments, acoustics]
-train_data: null  # a data folder to train on, in place of the corpus's own training part
+train_data: null  # one corpus or several to train on, in place of the corpus's own training part
 embeddings: null  # an ark or scp of vectors from another program, keyed by utterance
 encoder: null  # an ONNX file, OWNER/NAME[/FILE] on the hub, or campplus; see docs/encoders.md
 # For several of either, name their streams: `encoder: {campplus: a.onnx, resnet: b.onnx}`.
@@ -23,6 +23,7 @@ protocol:
 enrolment:
   emotion: neutral  # with another, the evaluated speakers' speech is split anew
   matrix: true  # also enrol in every emotion, for the report's matrix of emotions alone
+  every_speaker: false  # true tests the corpus's training speakers too; needs train_data or --model
 
 features:
   sample_rate: 16000  # all audio is resampled to this

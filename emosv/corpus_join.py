@@ -15,6 +15,11 @@ def _corpus_folder(folder: Path) -> Path:
     return folder.parent if folder.name in ("all", *PARTS) else folder
 
 
+def corpus_name(path: Path) -> str:
+    """Return a table's stem, or the name of the corpus that a folder is or is a part of."""
+    return path.stem if path.is_file() else About.read(_corpus_folder(path)).name
+
+
 def _audio_folder(utterance: Utterance) -> str:
     """The folder named after the speaker that holds the audio, or else the audio's own."""
     names = os.path.dirname(utterance.audio).split("/")
@@ -36,7 +41,7 @@ def _free_name(prefix: str, name: str, taken: Container[str]) -> str:
 
 
 def _keep_speakers_apart(
-    corpora: Sequence[tuple[Path, Sequence[Utterance]]], prefixes: Sequence[str]
+    corpora: Sequence[tuple[Path, Sequence[Utterance]]], prefixes: Sequence[str], grouped: bool
 ) -> Iterator[dict[str, str]]:
     """For each corpus, what its speakers are to be called."""
     people, taken = dict[Hashable, str](), set[str]()
@@ -47,7 +52,8 @@ def _keep_speakers_apart(
             identifiers = list(_identifiers(corpus, spoken))
             name = next((people[key] for key in identifiers if key in people), None)
             if not name:
-                name = _free_name(prefix, speaker, in_use) if speaker.lower() in taken else speaker
+                is_prefixed = speaker.lower() in taken or (grouped and taken)
+                name = _free_name(prefix, speaker, in_use) if is_prefixed else speaker
             names[speaker] = name
             in_use.add(name.lower())
             met |= dict.fromkeys(identifiers, name)
@@ -56,17 +62,20 @@ def _keep_speakers_apart(
         yield names
 
 
-def keep_apart(corpora: Iterable[tuple[Path, Sequence[Utterance]]]) -> list[list[Utterance]]:
+def keep_apart(
+    corpora: Iterable[tuple[Path, Sequence[Utterance]]], grouped: bool = False
+) -> list[list[Utterance]]:
     """Each data folder's utterances, in order, renamed so that all of them can share one folder.
 
     A speaker is one of an earlier folder if they share a recording, or if they share their name
     and either a corpus (as its train/ and test/ do) or a folder of audio. Any other speaker whose
     name is taken gets the corpus's name in front, as do that speaker's ids. So does an id or a
-    recording's name that is taken by other audio.
+    recording's name that is taken by other audio. With `grouped`, every new speaker after the first
+    folder's gets that prefix, so that each corpus's speakers are neighbours in order of name.
     """
     corpora = list(corpora)
-    prefixes = [make_id(About.read(_corpus_folder(folder)).name) for folder, _ in corpora]
-    speakers = _keep_speakers_apart(corpora, prefixes)
+    prefixes = [make_id(corpus_name(folder)) for folder, _ in corpora]
+    speakers = _keep_speakers_apart(corpora, prefixes, grouped)
     sources, renamed = dict[str, str](), []  # the audio of each id and recording
 
     def key(name: str, audio: str, prefix: str) -> str:

@@ -14,6 +14,7 @@ Probability = Annotated[float, msgspec.Meta(gt=0, lt=1)]
 Repeats = Annotated[float, msgspec.Meta(ge=0, le=100)]
 StreamName = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]*$")]
 Sources = str | dict[StreamName, str] | None  # a lone one is the stream `embedding`
+Corpora = str | tuple[str, ...] | None
 Speed = Annotated[float, msgspec.Meta(ge=0.5, le=2)]
 
 
@@ -37,6 +38,7 @@ class ProtocolOptions(Options, frozen=True):
 class EnrolmentOptions(Options, frozen=True):
     emotion: str
     matrix: bool
+    every_speaker: bool
 
 
 class FeatureOptions(Options, frozen=True):
@@ -234,11 +236,16 @@ def _by_stream(sources: Sources) -> dict[str, str]:
     return {"embedding": sources} if isinstance(sources, str) else dict(sources or {})
 
 
+def listed(paths: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    """Return the paths of a setting that may hold one, several or none."""
+    return (paths,) if isinstance(paths, str) else paths or ()
+
+
 class Config(Options, frozen=True):
     seed: Count
     systems: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     streams: tuple[str, ...]
-    train_data: str | None
+    train_data: Corpora
     embeddings: Sources
     encoder: Sources
     plugins: str | tuple[str, ...] | None
@@ -278,7 +285,7 @@ class Config(Options, frozen=True):
 
     @property
     def plugin_files(self) -> tuple[str, ...]:
-        return (self.plugins,) if isinstance(self.plugins, str) else self.plugins or ()
+        return listed(self.plugins)
 
 
 class Site(Options, frozen=True):

@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Stage 5 with a packed model: each of its streams' vectors, and its `final` for stage 8."""
+"""Stage 5 with --model: each of its streams' vectors, and its system for stage 8."""
 
 from pathlib import Path
 
+from emosv.bare_encoder import open_model
 from emosv.io.arrays import save_model
-from emosv.packed import unpack
 from emosv.pipeline import streams
 from emosv.pipeline.arguments import Audio
 from emosv.pipeline.step import Step, run_step
@@ -13,9 +13,9 @@ from emosv.registry import load_plugins
 from emosv.systems.verifier import Verifier
 
 
-def main(step: Step, model_dir: Path, data_dir: Audio, feats_dir: Path, out_dir: Path) -> None:
+def main(step: Step, model: str, data_dir: Audio, feats_dir: Path, out_dir: Path) -> None:
     load_plugins(step.config.plugin_files)
-    parameters = unpack(model_dir).parameters
+    parameters = open_model(model).parameters
     for name, stream in parameters.streams.items():
         saved = streams.SavedStream.save(stream, name, out_dir, step.config)
         streams.extract(step, saved, type(stream), data_dir, feats_dir)

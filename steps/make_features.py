@@ -3,6 +3,9 @@
 
 Each part's folder gets feats.scp, utt2dur, utt2speech (seconds of speech), utt2num_frames,
 utt2hash (of the samples), and the lists `skipped` and `narrowband`. No audio is written.
+
+The word `shared_channels` before the folders makes only those augmentations, which are all that an
+encoder reads. The word `unaugmented` makes none.
 """
 
 import hashlib
@@ -91,14 +94,26 @@ def check(feats: Path, parts: Sequence[str]) -> None:
         )
 
 
-def main(step: Step, data_dir: AudioToAugment, feats_dir: Path) -> None:
+def planned(utterances: list[Utterance], config: Config, augmentations: list[str]) -> Plan:
+    match augmentations:
+        case []:
+            return plan_augmentations(utterances, config)
+        case ["shared_channels"]:
+            plan = plan_augmentations(utterances, config).items()
+            return {key: [each for each in copies if each.channel] for key, copies in plan}
+        case ["unaugmented"]:
+            return {}
+    raise EmosvError(f"'{' '.join(augmentations)}' is neither shared_channels nor unaugmented")
+
+
+def main(step: Step, augmentations: list[str], data_dir: AudioToAugment, feats_dir: Path) -> None:
     parts = parts_in(data_dir)
     wanted = step.parts_to_make([*parts, AUGMENTED] if "train" in parts else parts)
     needed = {"train" if part == AUGMENTED else part for part in wanted}
     sources = {part: read_data(data_dir / part) for part in parts if part in needed}
     work: list[Shard] = []
     for part, utterances in sources.items():
-        plan = plan_augmentations(utterances, step.config) if part == "train" else {}
+        plan = planned(utterances, step.config, augmentations) if part == "train" else {}
         for groups in shards(by_recording(utterances), SHARD_RECORDINGS):
             own = {u.id: plan[u.id] for group in groups for u in group if u.id in plan}
             work.append((part, groups, own))

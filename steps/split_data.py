@@ -2,32 +2,19 @@
 """Stage 1: check a data folder, and write this experiment's own train, enroll, test and trials.
 
 They are the corpus's own, unless the config asks for Parthasarathy et al.'s protocol, for
-enrolment in another emotion, or for another training set.
+enrolment in another emotion, for every speaker, or for other corpora to train on.
 """
 
 from dataclasses import replace
 from pathlib import Path
 
 from emosv.corpus import About, read_parts
-from emosv.corpus_join import keep_apart
 from emosv.errors import EmosvError
-from emosv.io.data import Utterance, read_data
 from emosv.io.labels import NEUTRAL, emotion_name
-from emosv.pipeline.splits import enrol_again, write_split
-from emosv.pipeline.step import Step, log, run_step
-
-
-def other_training_set(folder: Path, data_dir: Path, corpus: list[Utterance]) -> list[Utterance]:
-    """Its speakers stay apart from the corpus's. Its ids stay, as imported vectors go by them."""
-    given = read_data(folder, check_audio=True)
-    _, apart = keep_apart([(data_dir, corpus), (folder, given)])
-    if renamed := {u.speaker for u in apart} - {u.speaker for u in corpus + given}:
-        log.warning(
-            "%d training speaker(s), such as %s, are taken to differ from their namesakes here",
-            len(renamed),
-            min(renamed),
-        )
-    return [replace(old, speaker=new.speaker) for old, new in zip(given, apart, strict=True)]
+from emosv.options import listed
+from emosv.pipeline.other_corpora import read_others
+from emosv.pipeline.splits import enrol_again, enrol_everyone, write_split
+from emosv.pipeline.step import Step, run_step
 
 
 def main(step: Step, data_dir: Path, out_dir: Path) -> None:
@@ -41,11 +28,13 @@ def main(step: Step, data_dir: Path, out_dir: Path) -> None:
 
         parts, trials = derive_split(step, parts, data_dir, out_dir)
         about = replace(about, protocol="parthasarathy")
+    elif step.config.enrolment.every_speaker:
+        parts, trials = enrol_everyone(data_dir, emotion)
     elif emotion != NEUTRAL:
         parts, trials = enrol_again(data_dir, parts, emotion)
-    if other := step.config.train_data:
-        parts["train"] = other_training_set(Path(other), data_dir, corpus)
-        about = replace(about, trained_on=other)
+    if others := listed(step.config.train_data):
+        parts["train"] = read_others(others, data_dir, corpus)
+        about = replace(about, trained_on=", ".join(others))
     if not parts["train"]:
         raise EmosvError(
             f"{about.name} has no speakers to train on. Use a packed model with --model DIR, or "

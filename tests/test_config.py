@@ -19,8 +19,9 @@ from emosv.pipeline.config import load_site, to_yaml
         ("ubm.max_frames", "1_000_000", 1_000_000),
         ("extractor.max_utterances", "null", None),
         ("features.normalise_mean", "on", True),
-        ("train_data", "2024", "2024"),
-        ("train_data", "My data, take #2", "My data, take #2"),
+        ("train_data", "2024", ("2024",)),
+        ("train_data", "My data, take #2", ("My data", "take #2")),
+        ("augment.noises", "My data, take #2", "My data, take #2"),
     ],
 )
 def test_a_value_is_what_yaml_makes_of_it_unless_the_setting_is_text(tmp_path, name, text, value):

@@ -20,14 +20,16 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace as changed
 
 from emosv import commands
+from emosv.bare_encoder import is_encoder
 from emosv.errors import EmosvError, nearest
 from emosv.io.files import read_text
-from emosv.io.hub import EncoderName
+from emosv.io.hub import ALIASES, EncoderName
 from emosv.io.labels import NEUTRAL
-from emosv.options import Config
+from emosv.options import Config, Options
+from emosv.packed import unpack
 from emosv.pipeline.command import parse_command
 from emosv.pipeline.config import load_config, to_tree, to_yaml
 from emosv.pipeline.folders import Folders, Request
@@ -38,8 +40,11 @@ from emosv.pipeline.step import add_shared_options
 from emosv.registry import is_built_in, load_plugins
 from emosv.streams import chosen_streams, standalone_streams
 from emosv.systems import check, chosen_systems
+from emosv.systems.encoder_cosine import EncoderCosine
 
 RECIPE = Path(__file__).absolute().parent.parent
+DEFAULTS = RECIPE / "conf/default.yaml"
+USERS_CORPORA = ("folders", "table", "kaldi")  # Any other script draws the lists itself.
 SCORING_STAGE = 8
 LAST_STAGE = max(map(int, re.findall(r"(?m)^[^#\n]*\bstage (\d+) ", read_text(RECIPE / "run.sh"))))
 
@@ -67,7 +72,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--audio-root", type=absolute, metavar="DIR", help="where a table's paths start")
     add("--trials", type=absolute, metavar="FILE", help="trials for a table or for folders")
     add("--channel", metavar="N", help="the one channel to read, from 0")
-    add("--model", type=absolute, metavar="DIR", help="score with a packed model; train nothing")
+    add("--model", metavar="MODEL", help="score with a packed model or an encoder; train nothing")
     add("--folds", type=commands.at_least_one, metavar="K", help="test every speaker, in K folds")
     add("--stage", type=stage_number, metavar="N", help="redo stage N and all that follows")
     add("--stop-stage", type=stage_number, default=LAST_STAGE, metavar="M", help="the last to run")
@@ -79,6 +84,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse()
     if (arguments.stage or 0) > arguments.stop_stage:
         parser.error(f"--stage {arguments.stage} comes after --stop-stage {arguments.stop_stage}")
+    if arguments.model == "":
+        parser.error("--model needs a packed model or an encoder")
     if arguments.model and arguments.folds:
         parser.error("--model trains nothing, so it needs no --folds")
     return arguments
@@ -105,6 +112,10 @@ def with_absolute_source(encoder: str) -> str:
 def with_absolute_paths(config: Config) -> Config:
     """Paths start where the user is, and the steps run in the recipe's folder."""
 
+    def found_in[Group: Options](group: Group, *names: str) -> Group:
+        values = {name: found(name, getattr(group, name.rpartition(".")[2])) for name in names}
+        return changed(group, **{name.rpartition(".")[2]: value for name, value in values.items()})
+
     def found(name: str, value: Any) -> Any:
         if isinstance(value, dict):
             return {key: found(name, each) for key, each in value.items()}
@@ -118,29 +129,50 @@ def with_absolute_paths(config: Config) -> Config:
             raise EmosvError(f"{name}: there is no {path}")
         return str(path)
 
-    names = "train_data", "embeddings", "encoder", "plugins"
-    return msgspec.structs.replace(config, **{n: found(n, getattr(config, n)) for n in names})
+    return changed(
+        found_in(config, "train_data", "embeddings", "encoder", "plugins"),
+        augment=found_in(config.augment, "augment.noises", "augment.rooms"),
+    )
 
 
-def for_model(config: Config, model: Path) -> tuple[Config, bool]:
-    """A packed model brings its front end, its streams and one system. Also: has it an encoder?"""
-    from emosv.packed import unpack
+def find_model(name: str) -> Path | EncoderName:
+    """A packed model's folder, or an encoder, whose digest shows the stamps a new file."""
+    if is_encoder(name):
+        return EncoderName.parse(with_absolute_source(name)).pinned()
+    return Path(os.path.abspath(os.path.expanduser(name)))
 
+
+def for_model(config: Config, model: Path | EncoderName, keeps_lists: bool) -> tuple[Config, bool]:
+    """A model brings its front end, its streams and one system. Also: has it an encoder?"""
     if config.train_data or config.encoder or config.embeddings:
         raise EmosvError("--model trains nothing, so it takes no train_data, encoder or embeddings")
     load_plugins(config.plugin_files)
-    manifest = unpack(model).manifest
-    own = {"features": manifest.features, "streams": (), "systems": ("final",)}
-    return msgspec.structs.replace(config, **own), bool(manifest.files)
+    if isinstance(model, Path):
+        packed = unpack(model)
+        features, system = packed.manifest.features, packed.parameters.final.name
+        has_encoder = bool(packed.manifest.files)
+    else:  # An encoder cannot be opened yet, as run.sh may have to install its runtime.
+        features, system, has_encoder = load_config(DEFAULTS).features, EncoderCosine.name, True
+        if not keeps_lists:
+            config = changed(config, enrolment=changed(config.enrolment, every_speaker=True))
+    return changed(config, features=features, streams=(), systems=(system,)), has_encoder
 
 
-def experiment_name(arguments: argparse.Namespace, config: Path) -> str:
-    if arguments.model:
-        return "_".join(["with", *arguments.model.parts[1:][-3:]])
+def experiment_name(
+    arguments: argparse.Namespace, config: Path, model: Path | EncoderName | None
+) -> str:
+    if isinstance(model, Path):
+        return "_".join(["with", *model.parts[1:][-3:]])
+    if model:
+        alias = arguments.model.partition("@")[0]
+        stem = alias if alias in ALIASES else Path(model.source).name.removesuffix(".onnx")
+        return re.sub(r"[^\w.-]+", "_", "_".join(["with", stem, *model.convention]))
     return f"{config.stem}_{arguments.folds}_folds" if arguments.folds else config.stem
 
 
-def choose_folders(arguments: argparse.Namespace, config: Config, name: str) -> Folders:
+def choose_folders(
+    arguments: argparse.Namespace, config: Config, name: str, model: Path | EncoderName | None
+) -> Folders:
     folders = Request(
         RECIPE,
         arguments.corpus,
@@ -153,7 +185,7 @@ def choose_folders(arguments: argparse.Namespace, config: Config, name: str) -> 
         starts_after_data=(arguments.stage or 0) > LAST_DATA_STAGE,
     ).folders()
     data, exp = folders.data, folders.exp
-    if arguments.model and arguments.model.is_relative_to(exp):
+    if isinstance(model, Path) and model.is_relative_to(exp):
         raise EmosvError(f"this run would overwrite what {exp} trained; choose another --exp")
     keeps_split = config.protocol.name == "disjoint" and config.enrolment.emotion == NEUTRAL
     if data == exp / "data" and (config.train_data or arguments.model or not keeps_split):
@@ -168,7 +200,11 @@ def what_to_run(config: Config, trains: bool) -> dict[str, object]:
         streams = {name: streams[name] for name in standalone_streams(config)}
     # Imported vectors are of whole utterances, so they cannot follow the rerun's segments.
     can_rerun = any(kind.scored for name, kind in streams.items() if name not in config.imports)
+    # All augmentations have frames, and only those in shared channels have a signal.
+    reads = {kind.reads for kind in streams.values()} | {system.inputs for system in systems}
+    augmentations = "shared_channels" if "signal" in reads else "unaugmented"
     return {
+        "augmentations": [augmentations] * (trains and "frames" not in reads),
         "in_use": " ".join([*(kind.name for kind in streams.values()), *stages]),
         "own_streams": [name for name, kind in streams.items() if not is_built_in(kind)],
         "encoder_names": list(config.encoders),
@@ -215,13 +251,21 @@ def main() -> None:
     if corpus not in corpora:
         raise EmosvError(f"there is no local/prepare_{corpus}.py; {nearest(corpus, corpora)}")
     path = find_config(arguments.config, corpus)
-    config = with_absolute_paths(
-        load_config(RECIPE / "conf/default.yaml", path, corpus, arguments.set)
-    )
+    config = with_absolute_paths(load_config(DEFAULTS, path, corpus, arguments.set))
     if (arguments.model or arguments.folds) and config.protocol.name != "disjoint":
         raise EmosvError("--model and --folds need protocol.name: disjoint")
-    if arguments.model:
-        config, has_encoder = for_model(config, arguments.model)
+    if config.enrolment.every_speaker and (
+        arguments.folds
+        or config.protocol.name != "disjoint"
+        or not (arguments.model or config.train_data)
+    ):
+        raise EmosvError(
+            "enrolment.every_speaker needs train_data or --model, with protocol.name: disjoint "
+            "and no --folds"
+        )
+    if model := arguments.model and find_model(arguments.model):
+        keeps_lists = corpus in USERS_CORPORA or arguments.keep_data
+        config, has_encoder = for_model(config, model, keeps_lists)
     else:
         check(config)
         has_encoder = bool(config.encoder)
@@ -231,7 +275,7 @@ def main() -> None:
     if "ivector" in config.streams:
         require_memory(config, command)
 
-    folders = choose_folders(arguments, config, experiment_name(arguments, path))
+    folders = choose_folders(arguments, config, experiment_name(arguments, path, model), model)
     plan = Plan(
         corpus_dir=folders.corpus,
         data=str(folders.data),
@@ -255,7 +299,7 @@ def main() -> None:
         "exp_lock": lock_file(folders.exp, True),
         "first": first,
         "last": arguments.stop_stage,
-        "model": arguments.model,
+        "model": model,
         "folds": arguments.folds,
         "keep_augmented": arguments.keep_augmented,
         "again_options": [*options_to_run_again(arguments), "--config", str(plan.config)],

@@ -1,12 +1,13 @@
 """Settings: conf/default.yaml, then a config's differences, its corpus's, and --set."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import yaml
-from msgspec.inspect import DictType, VarTupleType, type_info
+from msgspec.inspect import DictType, StrType, VarTupleType, type_info
 
 from emosv.errors import EmosvError, nearest
 from emosv.io.files import read_text
@@ -91,7 +92,9 @@ def _may_be(wanted: type, kind: Any) -> bool:
 def _convert(name: str, value: Any, kind: Any) -> Any:
     """The first reading that the setting's type takes: YAML's, or the text as it stands."""
     if isinstance(value, str) and value not in ("null", "~") and _may_be(VarTupleType, kind):
-        value = [item.strip() for item in value.split(",") if item.strip()]  # written `a,b`
+        # A list may be written `a,b`, but a path that exists keeps its commas.
+        is_path = _may_be(StrType, kind) and os.path.exists(os.path.expanduser(value))
+        value = value if is_path else [item.strip() for item in value.split(",") if item.strip()]
     problems = []
     for reading in (_as_yaml(value), value):
         try:

@@ -48,6 +48,12 @@ def enrol_again(data: Path, parts: Parts, emotion: str) -> tuple[Parts, Trials]:
     return parts, all_trials(parts["enroll"], parts["test"])
 
 
+def enrol_everyone(data: Path, emotion: str) -> tuple[Parts, Trials]:
+    """Every speaker of the corpus is evaluated, so it has no training part."""
+    parts = enrol_in(every_utterance(data), emotion)
+    return parts | {"train": []}, all_trials(parts["enroll"], parts["test"])
+
+
 def deal_folds(utterances: Sequence[Utterance], count: int, emotion: str) -> list[set[str]]:
     """The speakers of each fold. Each gender is shared out evenly, in contiguous runs by name, as
     neighbours often share a recording session and must be held out together."""
