@@ -14,14 +14,15 @@ from conditions import Benchmark, Condition
 from emosv import Model, UnusableAudio, commands
 from emosv.evaluation.tables import Cell, Table
 from emosv.extraction import source_of
-from emosv.frontend.fingerprint import correlations
+from emosv.frontend.features import speech_samples
+from emosv.frontend.fingerprint import correlations, fingerprint
 from emosv.io.audio import load_audio
 from emosv.io.data import Utterance, by_speaker
-from emosv.one_voice import odd_voice, stretches_of
+from emosv.one_voice import LEAST_LLR, odd_voice, stretches_of
 from emosv.types import Array
 
 SPEAKERS, LONGEST_S = 20, 8
-LLRS, CORRELATIONS = (-2, -3, -4, -5, -6, -8), (0.6, 0.66, 0.72, 0.78, 0.84)
+LLRS, CORRELATIONS = (-1, LEAST_LLR, -3, -4, -5), (0.6, 0.66, 0.72, 0.78, 0.84)
 
 
 def read(utterance: Utterance) -> Array:
@@ -31,10 +32,11 @@ def read(utterance: Utterance) -> Array:
 def enrolments(condition: Condition) -> Iterator[tuple[str, list[Array]]]:
     """A second voice is the next speaker's, of either gender."""
     tests = by_speaker(condition.tests)
-    speakers = [takes for takes in by_speaker(condition.enroll).values() if len(takes) > 1]
+    enrolled = by_speaker(condition.enroll).items()
+    speakers = [takes for name, takes in enrolled if len(takes) > 1 and name in tests]
     for takes, following in zip(speakers[:SPEAKERS], [*speakers[1:], speakers[0]], strict=False):
         first, second, stranger = read(takes[0]), read(takes[1]), read(following[1])
-        yield "one voice", [first, second]
+        yield "one voice", [read(take) for take in takes[:5]]
         yield "one voice, with a test", [first, second, read(tests[takes[0].speaker][-1])]
         yield "one voice, joined", [np.concatenate([first, second])]
         yield "two voices", [first, second, stranger]
@@ -53,7 +55,7 @@ def pairs(condition: Condition) -> Iterator[tuple[str, Array, Array]]:
     rng = np.random.default_rng(0)
     for takes in list(by_speaker(condition.enroll).values())[:SPEAKERS]:
         signal = read(takes[0])
-        yield "another take", signal, read(takes[-1])
+        yield from (("another take", signal, read(take)) for take in takes[1:3])
         yield "30 dB quieter", signal, np.round(signal * 1000) / 2**15
         yield "MP3 at 24 kbit/s", signal, coded("libmp3lame", 24000)(signal, rng)
         yield "Opus at 12 kbit/s", signal, coded("libopus", 12000)(signal, rng)
@@ -75,7 +77,7 @@ def main() -> None:
     parser.add_argument("corpora_dir", type=path)
     parser.add_argument("work_dir", type=path)
     arguments = parser.parse()
-    model = Model(arguments.model)
+    model = Model(arguments.model, cache=True)
     bench = Benchmark(arguments.corpora_dir, arguments.work_dir, arguments.development)
     corpora = {"CREMA-D": bench.cremad(), "BanglaSER": bench.banglaser()}
     corpora |= {
@@ -83,15 +85,15 @@ def main() -> None:
         "LibriSpeech": bench.other_corpus("librispeech"),
     }
     llrs, likenesses = dict[str, list[float]](), dict[str, list[float]]()
+    features = model.packed.manifest.features
     for corpus, condition in corpora.items():
         for kind, signals in enrolments(condition):
             with suppress(UnusableAudio):
                 llrs.setdefault(f"{kind}: {corpus}", []).append(llr_across(model, signals))
         for kind, *signals in pairs(condition):
-            with suppress(UnusableAudio):
-                first, second = (model.extractor.one(source_of(s, RATE)) for s in signals)
-                likeness = correlations(first.fingerprint, second.fingerprint[None]).item()
-                likenesses.setdefault(kind, []).append(likeness)
+            speech = (speech_samples(s.astype("f4"), features, required=False) for s in signals)
+            first, second = (fingerprint(samples, RATE) for samples in speech)
+            likenesses.setdefault(kind, []).append(correlations(first, second[None]).item())
     print_shares("refused (%), at an llr under", dict(sorted(llrs.items())), LLRS)
     print_shares("counted as a new take (%), at a correlation under", likenesses, CORRELATIONS)
 

@@ -1,7 +1,7 @@
 """The check that an enrolment is one person's voice.
 
 Each recording is cut into stretches of speech, and the model scores every stretch against every
-other. Average linkage then parts them in two, and the mean llr across the parts decides.
+other. Average linkage then parts them in two. The larger group enrols, and the smaller is tested.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,8 +18,8 @@ from emosv.model import Model
 from emosv.systems import Recordings
 from emosv.types import Array
 
-STRETCH_S, MAX_STRETCHES = 1.3, 16  # the least speech in one, and the most of a recording
-LEAST_LLR = -4.6  # Two people are then a hundred times as likely as one.
+STRETCH_S, MAX_STRETCHES = 1.0, 12  # the least speech in one, and the most of a recording
+LEAST_LLR = -2.3  # Two people are then ten times as likely as one; see benchmarks/enrolment.py.
 
 
 class Stretch(NamedTuple):
@@ -42,7 +42,7 @@ def stretches_of(model: Model, signal: Array, name: str, whole: Recordings) -> I
 
 
 def odd_voice(model: Model, parts: Sequence[Recordings]) -> tuple[Array, float]:
-    """Which parts form the smaller of two groups, and the mean llr across the groups."""
+    """Which parts form the smaller of two groups, and their mean llr against the larger."""
     from scipy.cluster import hierarchy  # Only an enrolment waits for it.
 
     owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
@@ -52,7 +52,8 @@ def odd_voice(model: Model, parts: Sequence[Recordings]) -> tuple[Array, float]:
     tree = hierarchy.linkage(pairs.max() - pairs, "average")
     is_odd = hierarchy.cut_tree(tree, 2).ravel() == 1
     is_odd = ~is_odd if is_odd[owners].mean() > 0.5 else is_odd
-    return is_odd, float(pairs.max() - tree[-1, 2])
+    odd, others = (Recordings.joined(list(compress(parts, side))) for side in (is_odd, ~is_odd))
+    return is_odd, float(model.score_matrix([others], odd).mean())
 
 
 def require_one_voice(model: Model, parts: Sequence[Stretch]) -> None:

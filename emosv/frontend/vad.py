@@ -35,8 +35,9 @@ class Activity(NamedTuple):
     other: Array
 
     def kept(self, margin_s: float, shortest_cut_s: float) -> Array:
-        margin = near(self.speech, round(margin_s / SHIFT_S))
-        kept = self.speech | (margin & ~near(self.other, 1))
+        """Speech, and the pause on either side of it up to the margin or to another sound."""
+        margin = near(self.speech, round(margin_s / SHIFT_S)) & ~near(self.other, 1)
+        kept = _runs_with(margin | self.speech, self.speech)
         runs = run_numbers(kept)
         return kept | (np.bincount(runs)[runs] * SHIFT_S < shortest_cut_s)
 
@@ -87,12 +88,13 @@ def _network(hidden: Array) -> Array:
 def class_probabilities(signal: Array, rate: int) -> Array:
     """(frames, 3), in the order PAUSE, SPEECH, OTHER."""
     gain = 2 / (float(np.ptp(signal)) or 1)  # Neither the level nor a DC offset has a say.
-    inputs, reach, blocks = network_input(band_powers(signal, rate, gain)), sum(DILATIONS), []
-    for first in range(0, len(inputs), BLOCK_FRAMES):
+    powers, reach, blocks = band_powers(signal, rate, gain), sum(DILATIONS), []
+    for first in range(0, len(powers), BLOCK_FRAMES):
         start = max(0, first - reach)
-        block = _network(inputs[start : first + BLOCK_FRAMES + reach])
+        block = _network(network_input(powers[start : first + BLOCK_FRAMES + reach]))
         blocks.append(block[first - start :][:BLOCK_FRAMES])
-    return np.vstack(blocks)
+    is_digital_silence = ~powers.any(1, keepdims=True)
+    return np.where(is_digital_silence, np.arange(3) == OTHER, np.vstack(blocks))
 
 
 def run_numbers(flags: Array) -> Array:
@@ -100,8 +102,14 @@ def run_numbers(flags: Array) -> Array:
     return np.cumsum(np.diff(flags, prepend=flags[:1]))
 
 
+def _runs_with(flags: Array, marks: Array) -> Array:
+    """The runs of set flags that hold a mark. Only set flags are marked."""
+    runs = run_numbers(flags)
+    return np.bincount(runs, marks)[runs] > 0
+
+
 def detect_speech(signal: Array, rate: int) -> Activity:
     probabilities = class_probabilities(signal, rate)
-    sure, runs = probabilities[:, SPEECH] > SURE, run_numbers(probabilities[:, SPEECH] > LIKELY)
-    speech = np.bincount(runs, sure)[runs] > 0
+    sure = probabilities[:, SPEECH] > SURE
+    speech = _runs_with(probabilities[:, SPEECH] > LIKELY, sure)
     return Activity(sure, speech, ~speech & (probabilities[:, PAUSE] < probabilities[:, OTHER]))
