@@ -22,6 +22,14 @@ class NamedCorpus:
     split: dict[str, str]  # each utterance's part, by id; empty if the corpus names none
 
     @property
+    def has_part_folders(self) -> bool:
+        return (self.path / "test/wav.scp").exists()
+
+    @property
+    def synthetic(self) -> bool:
+        return self.path.is_dir() and About.read(self.path).synthetic
+
+    @property
     def for_training(self) -> list[Utterance]:
         """Those of its part `train`, or all if it names no parts."""
         return [u for u in self.utterances if not self.split or self.split[u.id] == "train"]

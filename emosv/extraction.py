@@ -89,10 +89,10 @@ class StreamExtractor:
             for name, stream in streams.items()
         }
 
-    def _analyse(self, source: Source) -> _Analysed:
+    def _analyse(self, source: Source, require_speech: bool = True) -> _Analysed:
         samples, name = source(rate := self._features.sample_rate)
         try:
-            samples = speech_samples(samples, self._features, required=True)
+            samples = speech_samples(samples, self._features, required=require_speech)
             speech = speech_features(samples, self._features)
             vectors = {
                 stream: extract([Waveform(samples, rate)])[0]
@@ -107,10 +107,10 @@ class StreamExtractor:
         vectors = {}
         for name, extract in self._extract.items():
             if self._streams[name].reads == "frames":
-                vectors[name] = np.asarray(extract([own.frames for own in batch]), np.float32)
+                vectors[name] = np.asarray(extract([clip.frames for clip in batch]), np.float32)
             else:
-                vectors[name] = np.array([own.vectors[name] for own in batch], np.float32)
-        made = Recordings(vectors, np.array([own.seconds for own in batch], np.float32))
+                vectors[name] = np.array([clip.vectors[name] for clip in batch], np.float32)
+        made = Recordings(vectors, np.array([clip.seconds for clip in batch], np.float32))
         rows = (made[row : row + 1] for row in range(len(batch)))
         pairs = zip(rows, batch, strict=True)
         return [Take(row.vectors, row.seconds, clip.fingerprint) for row, clip in pairs]
@@ -120,14 +120,15 @@ class StreamExtractor:
         """In the caller's thread. The same audio gives the same bits."""
         return self._finish([self._analyse(source)])[0]
 
-    def _batch(self, sources: Sequence[Source]) -> list[Extracted]:
+    def batch(self, sources: Sequence[Source], require_speech: bool = True) -> list[Extracted]:
+        """In the caller's thread. A corpus's labels vouch for its speech, so none is required."""
         results, waiting = dict[int, Extracted](), dict[int, _Analysed]()
         for number, source in enumerate(sources, 1):
             try:
-                waiting[number] = self._analyse(source)
+                waiting[number] = self._analyse(source, require_speech)
             except EmosvError as error:
                 results[number] = error.with_traceback(None)  # which would keep the signal
-            frames = sum(len(own.frames) for own in waiting.values())
+            frames = sum(len(clip.frames) for clip in waiting.values())
             if waiting and (number == len(sources) or frames > BATCH_FRAMES):
                 results |= zip(waiting, self._finish(list(waiting.values())), strict=True)
                 waiting.clear()
@@ -138,5 +139,5 @@ class StreamExtractor:
         rest = iter(sources)
         sizes = (min(BATCH_RECORDINGS, 1 + count // threads) for count in itertools.count())
         batches = itertools.takewhile(bool, (list(itertools.islice(rest, size)) for size in sizes))
-        for results in in_threads(self._batch, batches, threads):
+        for results in in_threads(self.batch, batches, threads):
             yield from results

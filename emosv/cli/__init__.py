@@ -18,6 +18,7 @@ COMMANDS = {
     "score": ("emosv.cli.score", "score a list of pairs of recordings"),
     "calibrate": ("emosv.cli.calibrate", "calibrate an encoder or a model on labelled recordings"),
     "evaluate": ("emosv.cli.evaluate", "make the report from any toolkit's score files"),
+    "benchmark": ("emosv.cli.benchmark", "set models side by side on corpora, and in channels"),
     "prune": ("emosv.cli.prune", "delete the earlier models that a model's folder keeps"),
     "new": ("emosv.cli.new", "lay out a working recipe in a new folder"),
 }

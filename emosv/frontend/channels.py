@@ -4,6 +4,7 @@ A channel is drawn once and can then carry many recordings, as one telephone lin
 speakers. Only the waveform of its noise is new each time.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,10 @@ from emosv.types import Array
 
 CURVE_POINTS = 513
 CODEC_SHARE = 0.3  # of the narrowband channels
+RECORDED_SHARE = 0.5  # of the rooms and the loud noises, if recorded ones are given
 SPEECH_BAND_HZ = (300, 4000)  # in which the signal-to-noise ratio is set
+
+Recorded = Callable[[np.random.Generator, int], Array]  # draws a sound at a sampling rate
 
 
 def ripple(rng: np.random.Generator, hz: Array, terms: int, decibels: float) -> Array:
@@ -80,6 +84,19 @@ class Noise:
         return fft.rfft(samples) * _amplitudes(self.colour_db, size // 2 + 1)
 
 
+def looped(noise: Array, size: int, rng: np.random.Generator) -> Array:
+    """So many samples of a noise that repeats, from a random place."""
+    return noise[(rng.integers(len(noise)) + np.arange(size)) % len(noise)]
+
+
+@dataclass(frozen=True)
+class RecordedNoise:
+    samples: Array
+
+    def spectrum(self, size: int, _rate: int, rng: np.random.Generator) -> Array:
+        return fft.rfft(looped(self.samples, size, rng))
+
+
 def _microphone(rng: np.random.Generator, hz: Array) -> Array:
     """Gain in dB: a random response, and at times a low cut."""
     gain = ripple(rng, hz, terms=16, decibels=rng.uniform(0, 6))
@@ -106,13 +123,22 @@ def _codec(rng: np.random.Generator) -> Codec:
 class Channel:
     rate: int
     room: Array | None
-    noise: Noise
+    noise: Noise | RecordedNoise
     snr_db: float
     response_db: Array
     codec: Codec | None
 
     @classmethod
-    def draw(cls, rate: int, rng: np.random.Generator, *, noisy: bool, narrow: bool) -> Channel:
+    def draw(
+        cls,
+        rate: int,
+        rng: np.random.Generator,
+        *,
+        noisy: bool,
+        narrow: bool,
+        noises: Recorded | None = None,
+        rooms: Recorded | None = None,
+    ) -> Channel:
         """A noisy channel has a room, a loud noise or both. Every channel has a microphone."""
         hz, mix = np.linspace(0, rate / 2, CURVE_POINTS), rng.random()
         room = _room(rng, rate) if noisy and mix < 0.6 else None
@@ -122,7 +148,13 @@ class Channel:
         codec = _codec(rng) if narrow and rng.random() < CODEC_SHARE else None
         if narrow and not codec:
             response += _band_limit(rng, hz)
-        return cls(rate, room, Noise.draw(hz, rng, is_loud), snr_db, response, codec)
+        noise: Noise | RecordedNoise = Noise.draw(hz, rng, is_loud)
+        # Recorded sounds are drawn last, so that the rest of the channel is the same without them.
+        if rooms and room is not None and rng.random() < RECORDED_SHARE:
+            room = rooms(rng, rate)
+        if noises and is_loud and rng.random() < RECORDED_SHARE:
+            noise = RecordedNoise(noises(rng, rate))
+        return cls(rate, room, noise, snr_db, response, codec)
 
     def __call__(self, signal: Array, rng: np.random.Generator) -> Array:
         size = fft.next_fast_len(len(signal) + (0 if self.room is None else len(self.room)), True)

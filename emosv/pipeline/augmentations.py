@@ -18,6 +18,7 @@ from emosv.io.augmentations import Augmentation, seeded_by
 from emosv.io.data import Utterance, by_speaker
 from emosv.io.labels import neutral_or_unlabelled
 from emosv.options import AugmentOptions, Config
+from emosv.sound_folder import open_sounds
 from emosv.types import Array
 
 MAX_SECONDS = 10  # of a longer utterance, a random stretch is augmented
@@ -98,14 +99,24 @@ def excerpt(signal: Array, utterance: str, config: Config) -> Array:
 
 
 @lru_cache(64)
-def _channel(name: str, kind: str, rate: int, seed: int) -> Channel:
-    noisy, narrow = kind in kinds.NOISY_KINDS, kind in kinds.NARROW_KINDS
-    return Channel.draw(rate, seeded_by(f"channel {name}", seed), noisy=noisy, narrow=narrow)
+def _channel(
+    name: str, kind: str, rate: int, seed: int, folders: tuple[str | None, ...]
+) -> Channel:
+    noises, rooms = map(open_sounds, folders)
+    return Channel.draw(
+        rate,
+        seeded_by(f"channel {name}", seed),
+        noisy=kind in kinds.NOISY_KINDS,
+        narrow=kind in kinds.NARROW_KINDS,
+        noises=noises.noise if noises else None,
+        rooms=rooms.room if rooms else None,
+    )
 
 
 def through_channel(augmentation: Augmentation, signal: Array, config: Config) -> Array:
     name, rate = str(augmentation.channel or augmentation.id), config.features.sample_rate
-    channel = _channel(name, augmentation.kind, rate, config.seed)
+    folders = config.augment.noises, config.augment.rooms
+    channel = _channel(name, augmentation.kind, rate, config.seed, folders)
     return channel(signal, augmentation.rng(config.seed))
 
 
