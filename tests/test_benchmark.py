@@ -12,13 +12,14 @@ import soundfile
 from helpers import ROOT, emosv, script, settings, speech, vowel_glide
 from test_encoder import tiny_encoder
 
-from emosv import Model
+from emosv import Model, UnusableAudio
 from emosv.benchmark import protocol
 from emosv.benchmark.conditions import VERSION, all_conditions, choose
 from emosv.benchmark.protocol import channel_subset, enrolment_of, identity, read_protocol
 from emosv.corpus import read_parts
 from emosv.corpus_input import read_corpus
 from emosv.evaluation import metrics
+from emosv.extraction import Take, source_of
 from emosv.frontend.channels import Channel, RecordedNoise
 from emosv.io.augmentations import ROOM, Augmentation
 from emosv.io.data import Utterance, read_data, write_data
@@ -73,7 +74,7 @@ def out(voices):
     emosv(
         *("benchmark", "--model", "tiny.onnx", "--model", f"{ODD_NAME}={PACKED}"),
         *("--peer", f"oracle={peer}", "--peer-train", voices, "--threshold", 0.999),
-        *("--conditions", "both-gsm,test-tele*", "--out", "out", voices, "three.csv"),
+        *("--conditions", "both-g722,test-tele*", "--out", "out", voices, "three.csv"),
         cwd=work,
     )
     return work / "out"
@@ -93,14 +94,14 @@ def test_the_csv_has_its_columns_and_clean_comes_first(out):
     assert " ".join(rows[0]).startswith(
         "model corpus condition eer min_dcf cllr min_cllr false_alarm miss "
     )
-    assert [row["condition"] for row in rows] == ["clean", "test-telephone", "both-gsm"] * 6
+    assert [row["condition"] for row in rows] == ["clean", "test-telephone", "both-g722"] * 6
     assert {row["version"] for row in rows} == {str(VERSION)}
     found = figures(out)
     assert found["tiny", "voices", "clean"]["cllr"] == ""
     assert found["oracle", "voices", "clean"]["miss"] == ""
 
 
-@pytest.mark.parametrize("name", ["clean", "test-telephone", "both-gsm"])
+@pytest.mark.parametrize("name", ["clean", "test-telephone", "both-g722"])
 def test_figures_are_those_of_the_python_api(voices, out, name):
     condition = choose(all_conditions(), [name])[-1]
     trials = read_protocol(read_corpus(voices), False, None).trials_of(condition)
@@ -136,9 +137,16 @@ def test_silence_is_a_rejection_and_a_duplicate_is_left_out(out):
     assert "s01-silent is refused: silence" in (out / "index.html").read_text()
 
 
+def test_labelled_speech_is_scored_though_the_vad_finds_none(voices):
+    bursts = np.random.default_rng(0).normal(size=32000) * np.sin(np.arange(32000) / 900) ** 4
+    extractor, sources = Model(voices.parent / "tiny.onnx").extractor, [source_of(bursts, 16000)]
+    assert isinstance(extractor.batch(sources)[0], UnusableAudio)
+    assert isinstance(extractor.batch(sources, require_speech=False)[0], Take)
+
+
 def test_a_peer_takes_part_and_what_it_refuses_is_rejected(out):
     found = figures(out)
-    assert float(found["oracle", "three", "both-gsm"]["eer"]) == 0
+    assert float(found["oracle", "three", "both-g722"]["eer"]) == 0
     # One of 40 targets is rejected, and the hull runs from there to accepting everything.
     assert float(found["oracle", "voices", "clean"]["eer"]) == pytest.approx(100 / 41, abs=0.7)
     assert found["oracle", "voices", "clean"]["unusable"] == "1"
@@ -172,7 +180,7 @@ def test_a_rerun_replaces_its_files_and_no_others(voices, out, tmp_path):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--conditions", "both-gms"], "did you mean 'both-gsm'"),
+        (["--conditions", "both-g772"], "did you mean 'both-g722'"),
         (["--baseline", "tinny"], "did you mean 'tiny'"),
         (["--model", "tiny.onnx"], "two models are called 'tiny'"),
         (["--peer", "no-such-program"], "a program that can be run"),
