@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from emosv.model import Model
     from emosv.recognizer import Recognizer
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = ["Answer", "EmosvError", "Model", "Recognizer", "UnusableAudio"]
 
 

@@ -70,10 +70,13 @@ def draw_groups(number: int, utterances: Sequence[Utterance], rate: int) -> Iter
     spoken, rng = by_speaker(utterances), np.random.default_rng(number)
     speakers = [spoken[name] for name in by_speaker(neutral_takes(utterances))]
     size, clips = min(GROUP_SPEAKERS, len(speakers) // 2), 0
+    turns = np.zeros(len(speakers))
     for turn in itertools.count():
         if size < 2 or (turn >= LEAST_GROUPS and clips >= min(len(utterances), MOST_CLIPS)):
             return
-        chosen = rng.permutation(len(speakers))[:size].tolist()
+        # Those who have been drawn least come first, so that every speaker gets a turn.
+        chosen = np.argsort(turns + rng.random(len(speakers)))[:size].tolist()
+        turns[chosen] += 1
         drawn = [clip for speaker in chosen for clip in _clips_of(speakers[speaker], rng)]
         kind = CHANNELS[turn % len(CHANNELS)]
         channel = kind and Channel.draw(rate, rng, noisy=kind[0], narrow=kind[1])
