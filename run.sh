@@ -138,6 +138,10 @@ if uses calibration; then
 fi
 
 stage 8 steps/score.py "$exp/data" "$exp/feats" "${streams[@]}" "${systems[@]}" "$exp/scores"
+if [ "$normalises" ]; then
+  stage 8 steps/normalise_scores.py "$exp/data" "$exp/feats" "${streams[@]}" "${systems[@]}" \
+    "$exp/scores" "$exp/scores"
+fi
 
 # Parthasarathy et al.'s Fig. 5 needs the same stages again, on segments of one length.
 if [ "$rerun_seconds" ]; then

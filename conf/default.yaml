@@ -3,6 +3,7 @@
 
 seed: 0  # of augmentation, EM's starts, and enrolment under Parthasarathy et al.'s protocol
 systems: [gmm_ubm, cosine, lda_wccn, eap, src, plda, aasr, mixture_plda, aasr_plda, final]  # to score
+asnorm: []  # back ends among those, to score also as <system>_asnorm
 # The vectors to use beside any embeddings; [] for those alone.
 streams: [ivector, wideband, narrowband, envelope, moments, acoustics]
 train_data: null  # one corpus or several to train on, in place of the corpus's own training part
@@ -116,6 +117,10 @@ aasr_plda:
   atoms: 1000  # training speakers in the dictionary, at most
   penalty: 0.15  # of the lasso, on vectors of unit length
   weight: 0.5  # how far a predicted shift is trusted
+
+cohort:  # of AS-norm
+  data: null  # corpora in place of the training speakers; with `asnorm: []`, for every back end
+  top: 300  # a side's best scores against the speakers' means, whose mean and deviation it takes
 
 final:
   # A back end on every stream, or STREAM.BACK_END.

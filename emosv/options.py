@@ -176,6 +176,11 @@ class AasrPldaOptions(Options, frozen=True):
     weight: Share
 
 
+class CohortOptions(Options, frozen=True):
+    data: Corpora
+    top: Annotated[int, msgspec.Meta(ge=2)]
+
+
 class FinalOptions(Options, frozen=True):
     subsystems: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     folds: Annotated[int, msgspec.Meta(ge=2)]
@@ -244,6 +249,7 @@ def listed(paths: str | tuple[str, ...] | None) -> tuple[str, ...]:
 class Config(Options, frozen=True):
     seed: Count
     systems: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    asnorm: tuple[str, ...]
     streams: tuple[str, ...]
     train_data: Corpora
     embeddings: Sources
@@ -265,6 +271,7 @@ class Config(Options, frozen=True):
     src: SrcOptions
     aasr: AasrOptions
     aasr_plda: AasrPldaOptions
+    cohort: CohortOptions
     final: FinalOptions
     decision: DecisionOptions
     report: ReportOptions

@@ -3,9 +3,11 @@
 
 trained_dirs hold the streams and the systems. Beside its scores `final` leaves what it makes of
 each test (utt2reliability, utt2emo, utt2avd and quality/), and in parts/ the scores on its way.
-The report's main system also scores the further trials of the emotion matrix.
+The report's main system also scores the further trials of the emotion matrix. The file `systems`
+lists the report's rows, with those that steps/normalise_scores.py adds.
 """
 
+from itertools import chain
 from pathlib import Path
 
 from emosv.errors import EmosvError
@@ -48,7 +50,8 @@ def main(
         name = Evaluation(experiment.about, trials, dict.fromkeys(by_name, made.scores)).headline
         scores = Scoring(further, tests, tests).run(step, by_name[name]).scores
         write_scores(scores_dir / name / BY_EMOTION, further, scores)
-    write_lines(scores_dir / "systems", (system.name for system in systems))
+    rows = ([s.name, s.asnorm_name] if s.has_asnorm(step.config) else [s.name] for s in systems)
+    write_lines(scores_dir / "systems", chain(*rows))
     write_table(scores_dir / "left_out", left_out_in(trained_dirs))
 
 

@@ -12,6 +12,7 @@ from emosv.corpus import About, read_parts
 from emosv.errors import EmosvError
 from emosv.io.labels import NEUTRAL, emotion_name
 from emosv.options import listed
+from emosv.pipeline.cohort import with_cohort
 from emosv.pipeline.other_corpora import read_others
 from emosv.pipeline.splits import enrol_again, enrol_everyone, write_split
 from emosv.pipeline.step import Step, run_step
@@ -40,7 +41,7 @@ def main(step: Step, data_dir: Path, out_dir: Path) -> None:
             f"{about.name} has no speakers to train on. Use a packed model with --model DIR, or "
             "train on another corpus with --set train_data=DIR"
         )
-    write_split(out_dir, parts, about, trials)
+    write_split(out_dir, with_cohort(step.config, data_dir, parts), about, trials)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from pathlib import Path
 from emosv.bare_encoder import open_model
 from emosv.corpus import About, read_parts
 from emosv.io.labels import NEUTRAL, emotion_name
+from emosv.pipeline.cohort import with_cohort
 from emosv.pipeline.splits import enrol_again, enrol_everyone, write_split
 from emosv.pipeline.step import Step, run_step
 from emosv.registry import load_plugins
@@ -24,6 +25,7 @@ def main(step: Step, model: str, data_dir: Path, out_dir: Path) -> None:
         parts, trials = enrol_everyone(data_dir, emotion)
     elif emotion_name(emotion) != NEUTRAL:
         parts, trials = enrol_again(data_dir, parts, emotion)
+    parts = with_cohort(step.config, data_dir, parts)
     load_plugins(step.config.plugin_files)
     source = model.partition("@sha256:")[0]
     trained_on = f"{open_model(model).manifest.trained_on} (the model in {source})"

@@ -9,7 +9,6 @@ redone. The row `final_best80` leaves out each fold's least reliable fifth of th
 utils/compare.py reads OUT_DIR for the tests as recorded, and OUT_DIR/mismatch for the others.
 """
 
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -31,6 +30,7 @@ from emosv.pipeline.conditions import Condition, under, write_conditions
 from emosv.pipeline.config import load_config
 from emosv.pipeline.experiment import Experiment
 from emosv.pipeline.mismatched import mismatched
+from emosv.pipeline.runs import handed_on, run_recipe
 from emosv.pipeline.splits import deal_folds, enrol_in
 from emosv.pipeline.step import add_shared_options
 from emosv.pipeline.trial_lists import subset
@@ -46,13 +46,10 @@ def conditions(held_out: list[Utterance], data: Path, out: Path) -> Iterator[tup
         yield f"mismatch{side}", (enroll, mismatched(tests, data, out / "audio"))
 
 
-def run_recipe(corpus: Path, exp: Path, options: Sequence[str]) -> Evaluation:
+def run_fold(corpus: Path, exp: Path, options: Sequence[str]) -> Evaluation:
     """Through stage 8. Stages that are current are skipped, so a back end is quick to try."""
-    folders = ["--corpus-dir", str(corpus), "--data", f"{corpus}.data", "--exp", str(exp)]
-    command = ["bash", str(RECIPE / "run.sh"), "--corpus", "kaldi", *folders, "--stop-stage", "8"]
-    result = subprocess.run([*command, *options], capture_output=True, text=True)
-    if result.returncode:
-        raise EmosvError(f"the run in {exp} failed:\n{result.stderr.strip()}")
+    folders = ["--corpus-dir", str(corpus), "--data", f"{corpus}.data"]
+    run_recipe(RECIPE, exp, 8, [*folders, *options])
     return Experiment.at(exp).evaluation()
 
 
@@ -85,10 +82,7 @@ def main() -> None:
     data, out = arguments.train_dir, arguments.out_dir
     if any((out / name).exists() for name in RESULTS.values()) and not (out / "fold1/exp").exists():
         raise EmosvError(f"{out} holds results that this script did not write; name another")
-    options = [
-        f"--{name}={value}" for name in ("config", "nj", "cmd") if (value := vars(arguments)[name])
-    ]
-    options += [f"--set={each}" for each in (*arguments.set, "enrolment.matrix=false")]
+    options = [*handed_on(arguments), "--set=enrolment.matrix=false"]
     utterances, about = read_data(data, check_audio=True), About.read(data.parent)
     about = About(f"{about.name}/{data.name}", about.synthetic, about.derived_attributes)
 
@@ -100,7 +94,7 @@ def main() -> None:
         folder, training = out / f"fold{number}", [u for u in utterances if u.speaker not in own]
         tested = dict(conditions([u for u in utterances if u.speaker in own], data, out))
         write_conditions(folder / "corpus", training, tested, about)
-        evaluations.append(run_recipe(folder / "corpus", folder / "exp", options))
+        evaluations.append(run_fold(folder / "corpus", folder / "exp", options))
 
     config, rows = load_config(out / "fold1/exp/config.yaml"), dict[str, list[Cell]]()
     for condition, name in RESULTS.items():

@@ -5,7 +5,7 @@ With no options it runs on a synthetic demo corpus. A plain rerun skips the stag
 
   0 obtain the corpus    3 UBM                       6 back ends             9 evaluation
   1 prepare and split    4 statistics, T-matrix      7 dictionaries, final  10 pack the model
-  2 features             5 i-vectors, other streams  8 scoring
+  2 features             5 i-vectors, other streams  8 scoring, AS-norm
 """
 
 # run.sh calls this with its own arguments, and evaluates the assignments that it prints.
@@ -37,6 +37,7 @@ from emosv.pipeline.plan import CORPUS_LOCK, DATA_LOCK, Plan
 from emosv.pipeline.resources import require_memory
 from emosv.pipeline.stages import LAST_DATA_STAGE
 from emosv.pipeline.step import add_shared_options
+from emosv.pipeline.systems import is_back_end
 from emosv.registry import is_built_in, load_plugins
 from emosv.streams import chosen_streams, standalone_streams
 from emosv.systems import check, chosen_systems
@@ -132,6 +133,7 @@ def with_absolute_paths(config: Config) -> Config:
     return changed(
         found_in(config, "train_data", "embeddings", "encoder", "plugins"),
         augment=found_in(config.augment, "augment.noises", "augment.rooms"),
+        cohort=found_in(config.cohort, "cohort.data"),
     )
 
 
@@ -156,6 +158,17 @@ def for_model(config: Config, model: Path | EncoderName, keeps_lists: bool) -> t
         if not keeps_lists:
             config = changed(config, enrolment=changed(config.enrolment, every_speaker=True))
     return changed(config, features=features, streams=(), systems=(system,)), has_encoder
+
+
+def with_asnorm(config: Config) -> Config:
+    """Check the back ends to normalise. A named cohort serves all of them, if none is listed."""
+    back_ends = [name for name, kind in chosen_systems(config).items() if is_back_end(kind)]
+    if config.cohort.data and not back_ends:
+        raise EmosvError("cohort.data needs a back end in `systems`, or a bare encoder as --model")
+    for name in (name for name in config.asnorm if name not in back_ends):
+        known = ", ".join(back_ends) or "none"
+        raise EmosvError(f"asnorm: '{name}' is not among this run's back ends, which are: {known}")
+    return changed(config, asnorm=config.asnorm or tuple(back_ends if config.cohort.data else ()))
 
 
 def experiment_name(
@@ -188,7 +201,8 @@ def choose_folders(
     if isinstance(model, Path) and model.is_relative_to(exp):
         raise EmosvError(f"this run would overwrite what {exp} trained; choose another --exp")
     keeps_split = config.protocol.name == "disjoint" and config.enrolment.emotion == NEUTRAL
-    if data == exp / "data" and (config.train_data or arguments.model or not keeps_split):
+    has_others = config.train_data or config.cohort.data
+    if data == exp / "data" and (has_others or model or not keeps_split):
         raise EmosvError(f"this experiment writes its own split to {data}; choose another --data")
     return folders
 
@@ -269,6 +283,7 @@ def main() -> None:
     else:
         check(config)
         has_encoder = bool(config.encoder)
+    config = with_asnorm(config)
     command = parse_command(arguments.cmd or "", RECIPE)
     if command.ignored:
         print(f"--cmd: with no queue, '{command.ignored}' has no effect", file=sys.stderr)
@@ -301,6 +316,8 @@ def main() -> None:
         "last": arguments.stop_stage,
         "model": model,
         "folds": arguments.folds,
+        # Once AS-norm is turned off, the step deletes its scores.
+        "normalises": bool(config.asnorm) or any(folders.exp.glob("scores/normalise_scores.*")),
         "keep_augmented": arguments.keep_augmented,
         "again_options": [*options_to_run_again(arguments), "--config", str(plan.config)],
         "extras": ["cluster"] * (not command.is_local) + ["encoder"] * has_encoder,

@@ -14,7 +14,8 @@ from emosv.io.files import digest, signature
 from emosv.pipeline.jobs import Jobs, shards
 from emosv.types import Array
 
-FOLDERS = (*PARTS, AUGMENTED)
+COHORT = "cohort"  # of AS-norm, if it is not the training set
+FOLDERS = (*PARTS, COHORT, AUGMENTED)
 TRAINING = ("train", AUGMENTED)
 BATCH = 32  # utterances
 

@@ -53,10 +53,7 @@ class Scoring:
 
     def __init__(self, trials: Trials, enroll: Inputs, tests: Inputs) -> None:
         self._count, self._tests = len(trials.test), tests
-        self._speakers = [
-            enroll.select([u.id for u in model.utterances if u.id in enroll.seconds])
-            for model in trials.models
-        ]
+        self._speakers = [enroll.usable(model.utterances) for model in trials.models]
         has_model = np.array([bool(speaker.keys) for speaker in self._speakers])
         has_test = np.array([key in tests.seconds for key in trials.test_ids])
         rows = np.flatnonzero(has_model[trials.model] & has_test[trials.test])

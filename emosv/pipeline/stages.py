@@ -34,7 +34,8 @@ from emosv.pipeline.stamps import (
 
 RUNNER = "utils/run_stage.py"  # stages run in the recipe's folder
 LAST_DATA_STAGE = 1
-EVALUATION_PARTS = {"enroll", "test"}  # nothing is trained on them, so each can be redone alone
+# Nothing is trained on these, so each can be redone alone.
+EVALUATION_PARTS = {"enroll", "test", "cohort"}
 _DATA_STAMP = "data"  # one name for every corpus's script, as only the last one's stamp is true
 
 running: Stage | None = None  # what `run_step` reports to

@@ -10,6 +10,7 @@ import numpy as np
 from emosv.errors import EmosvError
 from emosv.io.archives import Index, load, read_scp
 from emosv.io.arrays import load_model
+from emosv.io.data import Utterance
 from emosv.io.tables import read_numbers
 from emosv.models.trials import TrialIndex
 from emosv.models.ubm import Ubm
@@ -19,6 +20,8 @@ from emosv.pipeline.training import find_model, left_out_in, system_name
 from emosv.registry import load_plugins
 from emosv.streams import standalone_streams
 from emosv.systems import BackEnd, Recordings, System, chosen_systems
+from emosv.systems.cosine import PlainCosine
+from emosv.systems.encoder_cosine import STREAM, EncoderCosine
 from emosv.systems.final import Final, FinalScores
 from emosv.systems.gmm_ubm import GmmUbm
 from emosv.systems.tnorm import cohort_score
@@ -45,6 +48,10 @@ class Inputs:
         streams = {name: {key: own[key] for key in keys} for name, own in self.streams.items()}
         feats = {key: self.feats[key] for key in keys}
         return Inputs(keys, feats, streams, {key: self.seconds[key] for key in keys})
+
+    def usable(self, utterances: Iterable[Utterance]) -> Inputs:
+        """Select those that the front end did not skip."""
+        return self.select([u.id for u in utterances if u.id in self.seconds])
 
     def frames(self) -> list[Array]:
         return list(load(self.feats[key] for key in self.keys))
@@ -127,7 +134,7 @@ class FinalScorer:
 
 @dataclass(frozen=True)
 class Trained:
-    """One row of the results: a system, its model, and its stream if it is a back end."""
+    """One row of the results: a system, its model, and its stream if it has only one."""
 
     name: str
     system_name: str  # not the class, which a cluster's worker may have yet to load
@@ -138,15 +145,32 @@ class Trained:
     def system(self) -> type[System]:
         return System.named(self.system_name)
 
+    @property
+    def asnorm_name(self) -> str:
+        return f"{self.name}_asnorm"
+
+    def has_asnorm(self, config: Config) -> bool:
+        return self.system_name in config.asnorm
+
+    def back_end(self, config: Config) -> BackEnd:
+        """Of a system that `is_back_end`."""
+        load_plugins(config.plugin_files)
+        return PlainCosine() if self.system is EncoderCosine else load_model(self.model, BackEnd)
+
     def scorer(self, config: Config) -> Scorer:
         load_plugins(config.plugin_files)
         match self.system.inputs:
             case "vectors":
-                return VectorScorer(self.stream, load_model(self.model, BackEnd))
+                return VectorScorer(self.stream, self.back_end(config))
             case "frames":
                 return FrameScorer(GmmUbm(load_model(self.model, Ubm).gmm, config.gmm_ubm))
             case "streams":
                 return FinalScorer(load_model(self.model, Verifier))
+
+
+def is_back_end(system: type[System]) -> bool:
+    """A bare encoder's whole system is the back end `plain_cosine`."""
+    return issubclass(system, BackEnd | EncoderCosine)
 
 
 def trained_systems(config: Config, folders: Sequence[Path]) -> list[Trained]:
@@ -169,5 +193,5 @@ def trained_systems(config: Config, folders: Sequence[Path]) -> list[Trained]:
     listed = [(name, name, "") for name in taking("frames")]
     for stream in standalone_streams(config):
         listed += [(system_name(stream, name), name, stream) for name in taking("vectors")]
-    listed += [(name, name, "") for name in taking("streams")]
+    listed += [(name, name, STREAM * is_back_end(systems[name])) for name in taking("streams")]
     return [Trained(n, kind, model(n), stream) for n, kind, stream in listed if n not in left_out]
