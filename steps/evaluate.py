@@ -11,6 +11,7 @@ from pathlib import Path
 from emosv.pipeline.arguments import Results, Tested
 from emosv.pipeline.experiment import Experiment, vectors_in, write_outcome
 from emosv.pipeline.step import Step, run_step
+from emosv.registry import load_plugins
 
 
 def main(
@@ -22,6 +23,7 @@ def main(
     rerun_dirs: list[Results],
     report_dir: Path,
 ) -> None:
+    load_plugins(step.config.plugin_files)  # A plug-in's class says whether it gives llrs.
     evaluation = Experiment(data_dir, feats_dir, scores_dir).evaluation()
     rerun = Experiment(*rerun_dirs).evaluation() if rerun_dirs else None
     evaluation = replace(evaluation, vectors=vectors_in(stream_dir), fixed_length=rerun)

@@ -150,8 +150,13 @@ def expected_cell(results, table, row, column):
 
     if table == "systems":
         return of(systems[row], named(column))
-    if table == "differences":
-        return of(results["differences"][row.replace("\N{MINUS SIGN}", "-")], named(column))
+    if table == "thresholds":
+        return [systems[row]["eer_threshold" if "EER" in column else "min_dcf_threshold"]]
+    if table.startswith("differences"):
+        pair = results["differences"][row.replace("\N{MINUS SIGN}", "-")]
+        if column.startswith("p ("):
+            return [pair["p_values"][named(column[3:-1])]]
+        return of(pair, named(column)) if "(" in column else of(pair["by_emotion"][column], "eer")
     if table == "table1":
         emotions = systems[column]["by_emotion"]
         if row == "average":
@@ -174,7 +179,7 @@ def expected_cell(results, table, row, column):
 def test_every_table_agrees_with_results_json(files, results):
     lists = {"worst_speakers", "worst_recordings", "skipped", "duplicates", "narrowband"}
     paths = list((files / "out/report/tables").glob("*.csv"))
-    assert len(paths) == 21
+    assert len(paths) == 23
     for path in paths:
         header, *rows = csv.reader(path.read_text("utf-8").splitlines())
         latex = [
@@ -183,7 +188,7 @@ def test_every_table_agrees_with_results_json(files, results):
             if " & " in line
         ]
         assert {len(row) for row in rows} <= {len(header)} and len(latex) == 1 + len(rows)
-        columns = [name for name in header[1:] if not name.endswith((" low", " high"))]
+        columns = [name for name in header[1:] if not name.endswith((" low", " high", " p"))]
         for row, line in zip(rows, latex[1:], strict=True) if path.stem not in lists else ():
             cells = dict(zip(header, row, strict=True))
             for column, typeset in zip(columns, line.split(" & ")[1:], strict=True):
@@ -192,7 +197,7 @@ def test_every_table_agrees_with_results_json(files, results):
                 assert [float(cells[column + end]) for end in ends] == pytest.approx(
                     expected, abs=1e-3
                 )
-                printed = re.findall(r"-?[\d.]+", typeset)[: len(expected)]
+                printed = re.findall(r"-?[\d.]+", typeset.replace("$-$", "-"))[: len(expected)]
                 assert [float(number) for number in printed] == pytest.approx(expected, abs=0.051)
 
 
@@ -313,8 +318,8 @@ def test_further_trials_fill_the_matrix_and_change_nothing_else(tmp_path):
 def test_folds_are_pooled_and_compared(tmp_path):
     groups = range(3), range(3, 6)
     folds = [
-        evaluation_of(neutral_trials(own), systems, train=utterances(others))
-        for own, others, systems in zip(groups, groups[::-1], ("ab", "a"), strict=True)
+        evaluation_of(neutral_trials(tested), systems, train=utterances(others))
+        for tested, others, systems in zip(groups, groups[::-1], ("ab", "a"), strict=True)
     ]
     pooled = as_json(measure(pool(folds)), tmp_path)
     scores = np.concatenate([fold.scores["a"] for fold in folds])

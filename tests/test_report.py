@@ -35,7 +35,8 @@ PROBE = """<script>onload = () => {
     for (let i = 0; i < pixels.length; i += 4) dark += pixels[i] < 200 && pixels[i + 3] > 0;
     ink[image.parentElement.id] = dark / 60000;
   }
-  const wide = document.documentElement.scrollWidth > innerWidth;
+  const boxes = [document.documentElement, document.querySelector(".table")];
+  const wide = boxes.some(box => box.scrollWidth > box.clientWidth);
   const fetched = performance.getEntriesByType("resource").length;
   document.title = "@@" + JSON.stringify({ink, wide, fetched}) + "@@";
 }</script>"""
@@ -91,7 +92,7 @@ def test_a_browser_draws_every_figure_from_the_page_alone(demo, tmp_path):
         f"--user-data-dir={tmp_path}/profile",
     ]
     command += ["--no-sandbox"] * (os.geteuid() == 0) + [
-        "--window-size=1000,900",
+        "--window-size=800,900",
         f"--screenshot={tmp_path}/top.png",
     ]
     dom = subprocess.run(

@@ -67,7 +67,7 @@ def test_a_table_shows_the_best_in_bold_with_stars_and_display_names():
     assert table.with_best(min, per="row").bold == {(0, 1), (1, 1)}
     table = table.with_best([None, min, max, min])
     assert table.latex().splitlines()[5:8] == [
-        r"Ours \& co & \textbf{1.0*} {[}0.5, 2.0{]} & 80.0 & \textless{}0.001 \\",
+        r"Ours \& co & \textbf{1.0\rlap{$^*$}} {[}0.5, 2.0{]} & 80.0 & \textless{}0.001 \\",
         r"plda & \textbf{1.0} & \textbf{90.0} & 0.250 \\",
         r"cosine & 3.0 & - & - \\",
     ]

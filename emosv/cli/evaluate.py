@@ -13,9 +13,15 @@ from pathlib import Path
 import msgspec
 
 from emosv.cli.arguments import COSTS, path
-from emosv.errors import EmosvError, nearest
+from emosv.errors import EmosvError
+from emosv.evaluation.presentation import (
+    Presentation,
+    add_presentation_options,
+    comma_list,
+    require_among,
+)
 from emosv.evaluation.report import write_evaluation
-from emosv.evaluation.score_files import read_evaluation
+from emosv.evaluation.score_files import read_evaluation, system_names
 from emosv.io.files import file_digest, read_text, replacing, write_lines
 from emosv.options import DecisionOptions
 
@@ -31,6 +37,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--data", type=path, metavar="DIR", help="labels: a data folder, or enroll/ and test/")
     add("--out", type=path, required=True, metavar="DIR", help="gets results.json and report/")
     add("--headline", metavar="NAME", help="the system that the figures follow")
+    add_presentation_options(parser, "the system that the others are compared with")
+    add(
+        "--llrs",
+        type=comma_list,
+        metavar="A,B",
+        help="the systems that get actDCF and Cllr, or '' for none (default: those whose scores "
+        "take both signs and leave [-1, 1])",
+    )
     for name, default in DECISION.items():
         meaning = f"{COSTS[name]}, for the DCFs (default: {default:g})"
         add(f"--{name.replace('_', '-')}", type=float, default=default, metavar="X", help=meaning)
@@ -63,17 +77,28 @@ def run(arguments: argparse.Namespace) -> None:
         raise EmosvError("--target-prior must lie between 0 and 1, and a cost above 0") from None
     out = arguments.out
     _require_free(out, [RESULTS], _earlier_output(out))
+    systems, headline, llrs = system_names(arguments.scores), arguments.headline, arguments.llrs
+    if headline:
+        require_among(systems, headline, "system", "--headline")
+    for name in llrs or ():
+        require_among(systems, name, "system", "--llrs")
+    presentation = Presentation.parse(
+        arguments.columns, arguments.digits, arguments.names, arguments.baseline, systems
+    )
     evaluation = read_evaluation(arguments.trials, arguments.scores, arguments.data)
-    if (headline := arguments.headline) and headline not in evaluation.scores:
-        raise EmosvError(
-            f"no system is called '{headline}'; {nearest(headline, evaluation.scores)}"
-        )
-    evaluation = replace(evaluation, chosen_headline=headline)
+    evaluation = replace(evaluation, chosen_headline=headline, llr_systems=llrs)
 
     # The earlier report stays until the new one is whole.
     with tempfile.TemporaryDirectory() as scratch:
         new = Path(scratch)
-        summary = write_evaluation(evaluation, new / RESULTS, new / "report", decision, BOOTSTRAP)
+        summary = write_evaluation(
+            evaluation,
+            new / RESULTS,
+            new / "report",
+            decision,
+            BOOTSTRAP,
+            presentation=presentation,
+        )
         files = {f.relative_to(new).as_posix(): f for f in sorted(new.rglob("*")) if f.is_file()}
         _require_free(out, files, earlier := _earlier_output(out))
         for file in earlier:

@@ -1,7 +1,8 @@
 """Every measure on subsets of the trials, with intervals from a bootstrap over speakers."""
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,11 @@ class Summary:
     trials: int
     target_trials: int
 
+    def without_llr_measures(self) -> Summary:
+        """actDCF and Cllr mean nothing for scores that are not log-likelihood ratios."""
+        blank = Measure(np.nan, np.full(1, np.nan))
+        return replace(self, measures=self.measures | {"act_dcf": blank, "cllr": blank})
+
 
 def _ratio(above: Array, below: Array) -> Array:
     return above / np.where(below > 0, below, np.nan)
@@ -85,6 +91,21 @@ def _detection(tally: Array, decision: DecisionOptions) -> dict[str, Array]:
         "cllr": costs.mean(0),
     }
     return {name: np.where(np.isnan(values["cllr"]), np.nan, v) for name, v in values.items()}
+
+
+def pairing_digest(trials: Trials) -> str:
+    """Lists with one digest have the same trials, in any order, and get the same draws."""
+    sides = [[(each.id, each.speaker) for each in side] for side in (trials.models, trials.tests)]
+    digest, codes = hashlib.sha256(), trials.is_target.astype(np.int64)
+    digest.update(repr(sorted({speaker for side in sides for _, speaker in side})).encode())
+    for side, index in zip(sides, (trials.model, trials.test), strict=True):
+        used = sorted(np.unique(index).tolist(), key=side.__getitem__)
+        rank = np.zeros(len(side), np.int64)
+        rank[used] = np.arange(len(used))
+        codes = codes * len(used) + rank[index]
+        digest.update(repr([side[position] for position in used]).encode())
+    digest.update(np.sort(codes).tobytes())
+    return digest.hexdigest()
 
 
 class Bootstrap:

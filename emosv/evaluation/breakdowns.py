@@ -79,9 +79,9 @@ def emotional_shifts(
 ) -> Shifts | None:
     """Chen and Yang's section 4.1. It needs three speakers with two takes of each kind."""
     halves = []
-    for own in by_speaker(u for u in utterances if u.id in vectors).values():
+    for takes in by_speaker(u for u in utterances if u.id in vectors).values():
         neutral, emotional = (
-            [vectors[u.id] for u in own if u.emotion == name] for name in (NEUTRAL, emotion)
+            [vectors[u.id] for u in takes if u.emotion == name] for name in (NEUTRAL, emotion)
         )
         if min(len(neutral), len(emotional)) >= 2:
             halves.append([np.mean(emotional[i::2], 0) - np.mean(neutral[i::2], 0) for i in (0, 1)])

@@ -1,6 +1,6 @@
 """What is evaluated, as plain data: trials, each system's scores, and whatever else is known."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -11,6 +11,8 @@ from emosv.errors import EmosvError
 from emosv.io.data import Utterance
 from emosv.io.trials import Trials, join_trials
 from emosv.types import Array
+
+HEADLINES = ("final", "calibrated_cosine", "encoder_cosine", "plda")  # the first that is scored
 
 Listing = Sequence[Sequence[str]]  # part, utterance and remark on each row
 
@@ -56,11 +58,12 @@ class Evaluation:
     cross_emotion: Evaluation | None = None  # further trials, for the emotion matrix alone
     fixed_length: Evaluation | None = None  # Parthasarathy et al.'s rerun, for Fig. 5
     folds: Sequence[Evaluation] = ()  # that `pool` made this from
+    llr_systems: Collection[str] | None = None  # None: those whose scores look like llrs
 
     @property
     def headline(self) -> str:
         """The system that the figures follow. It is fixed beforehand, not the best scorer."""
-        preferred = (self.chosen_headline, "final", "plda", list(self.scores)[-1])
+        preferred = (self.chosen_headline, *HEADLINES, list(self.scores)[-1])
         return next(name for name in preferred if name and name in self.scores)
 
     @cached_property
@@ -153,4 +156,5 @@ def pool(folds: Sequence[Evaluation]) -> Evaluation:
         cross_emotion=pool(cross_emotion) if cross_emotion else None,
         fixed_length=pool(fixed_length) if fixed_length else None,
         folds=folds,
+        llr_systems=folds[0].llr_systems,
     )

@@ -32,16 +32,19 @@ def _spread(eers: dict[str, float], count: int) -> list[str]:
 
 
 def _system_det(results: Results) -> Exhibit:
-    headline, systems = results.evaluation.headline, results.systems
+    systems, name = results.systems, results.presentation.shown
+    wanted = results.evaluation.headline, results.baseline or "plda"
+    fixed = [system for system in dict.fromkeys(wanted) if system in systems]
     others = {
-        name: s.overall.measures["eer"].value for name, s in systems.items() if name != headline
+        key: s.overall.measures["eer"].value for key, s in systems.items() if key not in fixed
     }
     count = len(systems) if len(systems) <= len(plots.COLOURS) else FEW_CURVES
-    shown = [headline, *_spread(others, count - 1)]
+    spread = _spread(others, count - len(fixed))
     caption = "DET curves over all trials."
-    if len(shown) < len(systems):
-        caption += f" Beside {headline} are {len(shown) - 1} others, from the best to the worst."
-    return Exhibit("det", caption, plots.det({name: systems[name].det for name in shown}))
+    if len(spread) < len(others):
+        named = " and ".join(map(name, fixed))
+        caption += f" Beside {named} are {len(spread)} others, from the best to the worst."
+    return Exhibit("det", caption, plots.det({name(s): systems[s].det for s in fixed + spread}))
 
 
 def _histograms(results: Results) -> Exhibit:
@@ -60,16 +63,19 @@ def _histograms(results: Results) -> Exhibit:
     }
     if not samples:
         return Exhibit("scores", "No trial was scored.", None)
-    caption = f"Score distributions of {results.evaluation.headline}."
+    caption = f"Score distributions of {results.headline_name}."
     return Exhibit("scores", caption, plots.score_histograms(samples))
 
 
 def _bayes_error(results: Results) -> Exhibit:
+    if not results.headline.gives_llrs:
+        why = f"{results.headline_name} gives no log-likelihood ratios, and so no Bayes error rate."
+        return Exhibit("bayes_error", why, None)
     actual, minimum = metrics.bayes_error_rates(
         results.headline_scores, results.evaluation.trials.is_target, PRIOR_LOG_ODDS
     )
     caption = (
-        f"Normalised Bayes error rate of {results.evaluation.headline}, with its scores read as "
+        f"Normalised Bayes error rate of {results.headline_name}, with its scores read as "
         "log-likelihood ratios. The gap between the curves is the calibration loss. At the "
         "vertical line they are actDCF and minDCF."
     )
@@ -82,12 +88,12 @@ def detection(results: Results) -> Iterator[Exhibit]:
     yield _histograms(results)
     yield _bayes_error(results)
     if curve := results.eer_by_percent_kept:
-        caption = f"EER of {results.evaluation.headline} without its least reliable tests."
+        caption = f"EER of {results.headline_name} without its least reliable tests."
         yield Exhibit("reliability", caption, plots.share_kept(curve))
 
 
 def by_emotion(results: Results) -> Iterator[Exhibit]:
-    system, trials = results.evaluation.headline, results.evaluation.trials
+    system, trials = results.headline_name, results.evaluation.trials
     eers = {
         emotion: summary.measures["eer"].estimate
         for emotion, summary in results.headline.by_emotion.items()

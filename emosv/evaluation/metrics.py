@@ -95,6 +95,30 @@ def min_dcf(miss: Array, false_alarm: Array, decision: DecisionOptions) -> Array
     return dcf(miss, false_alarm, decision).min(-1)
 
 
+def thresholds(scores: Array, is_target: Array, decision: DecisionOptions) -> tuple[float, float]:
+    """Return the threshold at which the two error rates are closest, and that of minDCF.
+
+    Each lies midway between two scores, so that it may be rounded. None accepts a skipped trial.
+    """
+    levels = np.unique(scores[scores > REJECTED])
+    if not (len(levels) and 0 < is_target.sum() < len(scores)):
+        return np.nan, np.nan
+    cuts = (np.append(levels[0] - 1, levels) + np.append(levels, levels[-1] + 1)) / 2
+    miss, rejected = (
+        np.searchsorted(np.sort(scores[kind]), cuts) / kind.sum()
+        for kind in (is_target, ~is_target)
+    )
+    gap, cost = np.abs(miss + rejected - 1), dcf(miss, 1 - rejected, decision)
+    return float(cuts[gap.argmin()]), float(cuts[cost.argmin()])
+
+
+def look_like_llrs(scores: Array) -> bool:
+    """Log-likelihood ratios take both signs and, unlike cosines, pass 1 in size."""
+    scored = scores[scores > REJECTED]
+    low, high = scored.min(initial=0), scored.max(initial=0)
+    return bool(low < 0 < high and max(-low, high) > 1.001)
+
+
 def bayes_error_rates(llrs: Array, is_target: Array, prior_log_odds: Array) -> tuple[Array, Array]:
     """The actual and the minimum DCF at each prior, with equal costs."""
     miss, rejected = (
@@ -140,11 +164,11 @@ def per_test(trials: Trials, scores: Array) -> tuple[Array, Array]:
     counting half. Both are NaN for an utterance that lacks a target or an impostor trial.
     """
     count = len(trials.tests)
-    own = np.full(count, np.nan)
-    np.fmax.at(own, trials.test[trials.is_target], scores[trials.is_target])
+    best = np.full(count, np.nan)
+    np.fmax.at(best, trials.test[trials.is_target], scores[trials.is_target])
     test, rival = trials.test[~trials.is_target], scores[~trials.is_target]
     rivals = np.bincount(test, minlength=count)
-    beaten = np.bincount(test, np.sign(rival - np.nan_to_num(own)[test]) / 2 + 0.5, count)
-    error = np.where(own <= REJECTED, 1, beaten / np.maximum(rivals, 1))
-    error[np.isnan(own) | (rivals == 0)] = np.nan
+    beaten = np.bincount(test, np.sign(rival - np.nan_to_num(best)[test]) / 2 + 0.5, count)
+    error = np.where(best <= REJECTED, 1, beaten / np.maximum(rivals, 1))
+    error[np.isnan(best) | (rivals == 0)] = np.nan
     return np.where(np.isnan(error), np.nan, error == 0), error

@@ -57,7 +57,7 @@ def by_test_emotion(trials: Trials) -> Partition:
 def by_emotion_pair(trials: Trials) -> dict[str, Partition]:
     """For each enrolment emotion, its trials by test emotion. A mixed enrolment has none."""
     sets = ({utterance.emotion for utterance in model.utterances} for model in trials.models)
-    emotions = [own.pop() if len(own) == 1 else UNKNOWN for own in sets]
+    emotions = [heard.pop() if len(heard) == 1 else UNKNOWN for heard in sets]
     rows, columns = _by(emotions, neutral_first(emotions), trials.model), by_test_emotion(trials)
     pairs = {name: columns.within(rows.subset == row) for row, name in enumerate(rows.names)}
     return {name: partition for name, partition in pairs.items() if partition.names}

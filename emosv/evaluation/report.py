@@ -13,7 +13,8 @@ import numpy as np
 from emosv import __version__
 from emosv.evaluation import figures, paper_figures, partitions, result_tables, style
 from emosv.evaluation.evaluation import Evaluation
-from emosv.evaluation.results import Results, write_results
+from emosv.evaluation.presentation import Presentation
+from emosv.evaluation.results import AS_NAMED, Results, write_results
 from emosv.evaluation.tables import Table
 from emosv.io.files import replacing, write_text
 from emosv.options import DecisionOptions
@@ -24,7 +25,7 @@ PIXELS_PER_INCH = 130
 
 def _labels(results: Results) -> Iterator[str]:
     """The user's own words that a figure may show."""
-    yield from (*results.systems, *results.emotions)
+    yield from (*map(results.presentation.shown, results.systems), *results.emotions)
     for emotion, row in results.emotion_matrix.items():
         yield from (emotion, *row)
     yield from {test.speaker for test in results.evaluation.trials.tests}
@@ -57,11 +58,13 @@ def write_tables(results: Results, folder: Path) -> dict[str, list[Table]]:
     sections = {
         "table_one": [result_tables.table_one(results)],
         "overview": [result_tables.overview(results)],
+        "thresholds": [result_tables.thresholds(results)],
         "by_emotion": result_tables.by_emotion(results),
         "matrix": result_tables.emotion_matrix(results),
         "by_gender": result_tables.by_gender(results),
         "by_label": [table for tables in labelled for table in tables],
         "differences": [result_tables.differences(results)],
+        "differences_by_emotion": result_tables.differences_by_emotion(results),
         "worst": result_tables.worst(results),
         "listings": result_tables.listings(results.evaluation),
     }
@@ -69,6 +72,8 @@ def write_tables(results: Results, folder: Path) -> dict[str, list[Table]]:
         for table in tables:
             write_text(folder / f"{table.name}.csv", table.csv())
             write_text(folder / f"{table.name}.tex", table.latex())
+            if (plain := table.latex(intervals=False)) != table.latex():
+                write_text(folder / "no_intervals" / f"{table.name}.tex", plain)
     return {name: [table for table in tables if table.rows] for name, tables in sections.items()}
 
 
@@ -93,10 +98,13 @@ def write_report(results: Results, folder: Path, settings: str = "") -> None:
     page = environment.get_template("report.html").render(
         evaluation=evaluation,
         results=results,
+        llr_systems=[
+            results.presentation.shown(n) for n, s in results.systems.items() if s.gives_llrs
+        ],
         overall=results.headline.overall,
         models=len(np.unique(trials.model)),
         tests=len(np.unique(trials.test)),
-        cautions=[*evaluation.cautions, *filter(None, [font_warning])],
+        cautions=[*results.cautions, *filter(None, [font_warning])],
         table=write_tables(results, folder / "tables"),
         figure=drawn,
         unused_labels=[
@@ -117,9 +125,10 @@ def write_evaluation(
     decision: DecisionOptions,
     bootstrap: int,
     settings: str = "",
+    presentation: Presentation = AS_NAMED,
 ) -> str:
     """Write results.json and the report. Returns the summary for the screen, as in table.txt."""
-    results = Results.measure(evaluation, decision, bootstrap)
+    results = Results.measure(evaluation, decision, bootstrap, presentation)
     write_report(results, report_dir, settings)
     write_results(results, results_path)
     write_text(report_dir / "table.txt", summary := result_tables.screen(results))

@@ -1,11 +1,12 @@
 """Every system measured on every subset of the trials, and results.json."""
 
+import base64
 import itertools
 import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,12 @@ import numpy as np
 from tqdm import tqdm
 
 from emosv.evaluation import breakdowns, metrics, partitions
-from emosv.evaluation.bootstrap import Bootstrap, Measure, Summary
+from emosv.evaluation.bootstrap import Bootstrap, Measure, Summary, pairing_digest
 from emosv.evaluation.evaluation import Evaluation
-from emosv.evaluation.partitions import ALL, SAME_GENDER
+from emosv.evaluation.near_copies import NearCopy, near_copies
+from emosv.evaluation.partitions import ALL, SAME_GENDER, Partition
+from emosv.evaluation.presentation import THRESHOLDS, Presentation
+from emosv.evaluation.significance import Compared, paired_test
 from emosv.io.files import write_text
 from emosv.io.labels import neutral_first
 from emosv.options import DecisionOptions
@@ -23,6 +27,10 @@ from emosv.types import Array
 
 Breakdown = dict[str, Summary]  # by the subset's name
 EmotionMatrix = dict[str, Breakdown]  # by enrolment emotion, then by test emotion
+Differences = dict[str, Compared]  # by measure
+
+COMPARED = ("eer", "eer_kaldi", "identification")
+AS_NAMED = Presentation()
 
 
 @dataclass(frozen=True)
@@ -33,32 +41,47 @@ class SystemResults:
     by_gender: Breakdown
     by_label: dict[str, Breakdown]
     det: tuple[Array, Array]  # miss and false alarm rates
+    thresholds: dict[str, float]
+    gives_llrs: bool
+    target_scores: Array
+
+
+def _summaries(bootstrap: Bootstrap, scores: Array, llrs: bool, partition: Partition) -> Breakdown:
+    summaries = bootstrap.summarise(scores, partition)
+    return {name: s if llrs else s.without_llr_measures() for name, s in summaries.items()}
 
 
 def _measure_systems(
     evaluation: Evaluation, decision: DecisionOptions, replicates: int
 ) -> dict[str, SystemResults]:
-    trials = evaluation.trials
-    summarise = Bootstrap(trials, decision, replicates).summarise
+    trials, declared = evaluation.trials, evaluation.llr_systems
+    bootstrap = Bootstrap(trials, decision, replicates)
     whole, emotions = partitions.whole(trials), partitions.by_test_emotion(trials)
     same_gender, genders = partitions.same_gender(trials), partitions.by_gender(trials)
     labels = partitions.by_label(trials)
-    systems = tqdm(evaluation.scores.items(), "systems", leave=False, delay=2, disable=None)
-    return {
-        system: SystemResults(
-            summarise(scores, whole)[ALL],
-            summarise(scores, emotions),
-            summarise(scores, same_gender).get(SAME_GENDER),
-            summarise(scores, genders),
-            {label: summarise(scores, partition) for label, partition in labels.items()},
+
+    def measure(system: str, scores: Array) -> SystemResults:
+        llrs = metrics.look_like_llrs(scores) if declared is None else system in declared
+        summarise = partial(_summaries, bootstrap, scores, llrs)
+        thresholds = metrics.thresholds(scores, trials.is_target, decision)
+        return SystemResults(
+            summarise(whole)[ALL],
+            summarise(emotions),
+            summarise(same_gender).get(SAME_GENDER),
+            summarise(genders),
+            {label: summarise(partition) for label, partition in labels.items()},
             metrics.det_steps(scores, trials.is_target),
+            dict(zip(THRESHOLDS, thresholds, strict=True)),
+            llrs,
+            scores[trials.is_target],
         )
-        for system, scores in systems
-    }
+
+    systems = tqdm(evaluation.scores.items(), "systems", leave=False, delay=2, disable=None)
+    return {system: measure(system, scores) for system, scores in systems}
 
 
 def _emotion_matrix(
-    evaluation: Evaluation, decision: DecisionOptions, replicates: int
+    evaluation: Evaluation, decision: DecisionOptions, replicates: int, llrs: bool
 ) -> EmotionMatrix:
     """The headline system's. Where the main trials give one row or none, further trials give
     the other rows. A row of the main trials is never replaced: one condition has one figure."""
@@ -72,7 +95,7 @@ def _emotion_matrix(
                 source.scores[system],
             )
             for emotion in rows.keys() - matrix:
-                matrix[emotion] = bootstrap.summarise(scores, rows[emotion])
+                matrix[emotion] = _summaries(bootstrap, scores, llrs, rows[emotion])
     return {emotion: matrix[emotion] for emotion in neutral_first(list(matrix))}
 
 
@@ -83,11 +106,29 @@ class Results:
     replicates: int
     systems: dict[str, SystemResults]
     emotion_matrix: EmotionMatrix
+    presentation: Presentation
 
     @classmethod
-    def measure(cls, evaluation: Evaluation, decision: DecisionOptions, replicates: int) -> Results:
+    def measure(
+        cls,
+        evaluation: Evaluation,
+        decision: DecisionOptions,
+        replicates: int,
+        presentation: Presentation = AS_NAMED,
+    ) -> Results:
         given = evaluation, decision, replicates
-        return cls(*given, _measure_systems(*given), _emotion_matrix(*given))
+        systems = _measure_systems(*given)
+        matrix = _emotion_matrix(*given, systems[evaluation.headline].gives_llrs)
+        return cls(*given, systems, matrix, presentation)
+
+    @property
+    def baseline(self) -> str | None:
+        """The chosen one, unless training left it out."""
+        return self.presentation.baseline if self.presentation.baseline in self.systems else None
+
+    @property
+    def headline_name(self) -> str:
+        return self.presentation.shown(self.evaluation.headline)
 
     @property
     def headline(self) -> SystemResults:
@@ -119,21 +160,59 @@ class Results:
         reliability = np.array([known.get(test.id, 0) for test in trials.tests])
         return breakdowns.eer_by_share_kept(trials, self.headline_scores, reliability)
 
-    def differences(self) -> dict[tuple[str, str], dict[str, Measure]]:
-        """Each later system minus each earlier one."""
-        pooled = {name: system.overall.measures for name, system in self.systems.items()}
-        return {
-            (later, earlier): {
-                name: pooled[later][name] - pooled[earlier][name]
-                for name in ("eer", "eer_kaldi", "identification")
-            }
-            for earlier, later in itertools.combinations(pooled, 2)
-        }
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """Each later system with each earlier one."""
+        return [(later, earlier) for earlier, later in itertools.combinations(self.systems, 2)]
+
+    def difference(self, system: str, other: str, emotion: str | None = None) -> Differences:
+        """The first minus the second, over all trials or those of one test emotion."""
+        first, second = (
+            (measured.by_emotion[emotion] if emotion else measured.overall).measures
+            for measured in (self.systems[system], self.systems[other])
+        )
+        return {name: paired_test(first[name] - second[name]) for name in COMPARED}
+
+    @cached_property
+    def near_copies(self) -> dict[str, NearCopy]:
+        return near_copies({name: system.target_scores for name, system in self.systems.items()})
+
+    @property
+    def cautions(self) -> list[str]:
+        shown, said = self.presentation.shown, self.evaluation.cautions
+        if self.presentation.baseline and not self.baseline:
+            said.append(f"The baseline, {shown(self.presentation.baseline)}, has no scores.")
+        return said + [
+            f"{shown(system)} hardly acts here: it changes {changed:,} of the {total:,} target "
+            f"scores of {shown(original)}. Their likeness does not show whether the method helps "
+            "where it does act."
+            for system, (original, changed, total) in self.near_copies.items()
+        ]
 
 
 def _measures_json(measures: Mapping[str, Measure]) -> dict[str, Any]:
     intervals = {name: m.estimate[1:] for name, m in measures.items() if len(m.replicates)}
     return {name: measure.value for name, measure in measures.items()} | {"intervals": intervals}
+
+
+def _differences_json(differences: Differences) -> dict[str, Any]:
+    return {name: test.estimate.value for name, test in differences.items()} | {
+        "intervals": {name: test.estimate[1:] for name, test in differences.items()},
+        "p_values": {name: test.p for name, test in differences.items()},
+    }
+
+
+def _pairing(results: Results) -> dict[str, Any]:
+    """Keep each system's EER in every draw, to test it against another experiment's."""
+    eers = {name: system.overall.measures["eer"] for name, system in results.systems.items()}
+    return {
+        "trials": pairing_digest(results.evaluation.trials),
+        "speakers": eers[results.evaluation.headline].speakers,
+        "eer": {
+            name: base64.b64encode(eer.replicates.astype("<f4").tobytes()).decode()
+            for name, eer in eers.items()
+        },
+    }
 
 
 def _plain(value: Any) -> Any:
@@ -146,7 +225,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, float):
-        return None if math.isnan(value) else round(value, 5)
+        return None if math.isnan(value) else value
     return value
 
 
@@ -157,8 +236,9 @@ def write_results(results: Results, path: Path) -> None:
         "synthetic": evaluation.about.synthetic,
         "protocol": evaluation.about.protocol,
         "folds": len(evaluation.folds) or 1,
-        "cautions": evaluation.cautions,
+        "cautions": results.cautions,
         "headline": evaluation.headline,
+        "baseline": results.baseline,
         "trials": results.headline.overall.trials,
         "target_trials": results.headline.overall.target_trials,
         "decision": {
@@ -169,6 +249,8 @@ def write_results(results: Results, path: Path) -> None:
         "systems": {
             name: {
                 **_plain(system.overall),
+                **system.thresholds,
+                "llrs": system.gives_llrs,
                 "by_emotion": system.by_emotion,
                 "same_gender": system.same_gender,
                 "by_gender": system.by_gender,
@@ -178,14 +260,22 @@ def write_results(results: Results, path: Path) -> None:
         },
         "emotion_matrix": results.emotion_matrix,
         "differences": {
-            " - ".join(pair): _measures_json(measures)
-            for pair, measures in results.differences().items()
+            " - ".join(pair): _differences_json(results.difference(*pair))
+            | {
+                "by_emotion": {
+                    emotion: _differences_json(results.difference(*pair, emotion))
+                    for emotion in results.emotions
+                }
+            }
+            for pair in results.pairs
         },
+        "near_copies": {name: copy._asdict() for name, copy in results.near_copies.items()},
         "eer_by_percent_kept": results.eer_by_percent_kept,
         "enrolment_criteria": evaluation.enrolment_criteria,
         "shared_speakers": evaluation.shared_speakers,
         "left_out": evaluation.left_out,
         "skipped": evaluation.skipped,
         "duplicates": evaluation.duplicates,
+        "pairing": _pairing(results),
     }
     write_text(path, json.dumps(_plain(tree), indent=1, ensure_ascii=False))

@@ -34,16 +34,21 @@ class Name(str):
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"} | {
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
-    "\N{MINUS SIGN}": "$-$",
+    "\N{MINUS SIGN}": "$-$", "*": "{*}",
 }  # fmt: skip
 
 
 def _latex(text: str) -> str:
     return re.sub(
-        r"[\\~^<>|\[\]&%$#_{}\N{MINUS SIGN}]",
+        r"[\\~^<>|\[\]&%$#_{}\N{MINUS SIGN}]|^\*",
         lambda match: _LATEX.get(match[0], "\\" + match[0]),
         text,
     )
+
+
+def _latex_number(text: str) -> str:
+    """A star takes no width, so that decimal points stay in line."""
+    return re.sub(r"-(?=\d)", "$-$", _latex(text)).replace("*", r"\rlap{$^*$}")
 
 
 def _inert(text: str) -> str:
@@ -74,6 +79,8 @@ def shortened(text: str, width: int) -> str:
 
 
 def _aligned(cells: Sequence[str], left: bool) -> list[str]:
+    if not left and any(cell.endswith("*") for cell in cells):  # Decimal points stay in line.
+        cells = [cell if cell.endswith("*") else f"{cell} " for cell in cells]
     width = max(map(text_width, cells))
     gaps = (" " * (width - text_width(cell)) for cell in cells)
     return [cell + gap if left else gap + cell for cell, gap in zip(cells, gaps, strict=True)]
@@ -115,14 +122,14 @@ class Table:
                 bold |= {at for at, number in numbers.items() if number == best}
         return replace(self, bold=frozenset(bold))
 
-    def _digits(self, column: int) -> int:
+    def decimals(self, column: int) -> int:
         return self.digits if isinstance(self.digits, int) else self.digits[column]
 
     def _rounded(self, row: int, column: int) -> float:
         number = _fields(self.rows[row][column])[""]
         if isinstance(number, str | PValue):
             return math.nan
-        return round(float(number), self._digits(column))
+        return round(float(number), self.decimals(column))
 
     def value(self, cell: Cell, column: int) -> str:
         match cell:
@@ -137,7 +144,7 @@ class Table:
             case PValue():
                 return "<0.001" if cell < 0.001 else f"{cell:.3f}"
             case float():
-                return f"{cell:z.{self._digits(column)}f}"
+                return f"{cell:z.{self.decimals(column)}f}"
         return str(cell)
 
     def interval(self, cell: Cell, column: int) -> str:
@@ -146,12 +153,17 @@ class Table:
             return f"[{self.value(cell.low, column)}, {self.value(cell.high, column)}]"
         return ""
 
-    def _cells(
-        self, intervals: bool, escape: Callable[[str], str] = str, bold: str = "%s"
-    ) -> list[list[str]]:
+    def p_value(self, cell: Cell) -> str:
+        if not isinstance(cell, Compared) or math.isnan(cell.p):
+            return ""
+        return "p < 0.001" if cell.p < 0.001 else f"p = {cell.p:.3f}"
+
+    def _cells(self, intervals: bool, latex: bool = False, bold: str = "%s") -> list[list[str]]:
         def shown(row: int, column: int, cell: Cell) -> str:
-            value = escape(self.value(cell, column))
-            interval = escape(self.interval(cell, column)) if intervals else ""
+            value, interval = self.value(cell, column), self.interval(cell, column) * intervals
+            if latex:
+                typeset = _latex if isinstance(cell, str) else _latex_number
+                value, interval = typeset(value), typeset(interval)
             return f"{bold % value if (row, column) in self.bold else value} {interval}".strip()
 
         lines = enumerate([list[Cell](self.header), *self.rows], -1)
@@ -184,14 +196,14 @@ class Table:
                 columns.append([title + end, *(field.get(end, math.nan) for field in fields)])
         output = io.StringIO()
         csv.writer(output, lineterminator="\n").writerows(
-            [_inert(x) if isinstance(x, str) else "" if math.isnan(x) else round(x, 4) for x in row]
+            [_inert(x) if isinstance(x, str) else "" if math.isnan(x) else x for x in row]
             for row in zip(*columns, strict=True)
         )
         return output.getvalue()
 
     def latex(self, intervals: bool = True) -> str:
         """A tabular for the booktabs package."""
-        cells = self._cells(intervals, _latex, r"\textbf{%s}")
+        cells = self._cells(intervals, True, r"\textbf{%s}")
         header, *rows = (" & ".join(row) + r" \\" for row in cells)
         begin = r"\begin{tabular}{l" + "r" * (len(self.header) - 1) + "}"
         body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]

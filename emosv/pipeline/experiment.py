@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,14 +12,17 @@ import numpy as np
 from emosv.corpus import About
 from emosv.errors import EmosvError
 from emosv.evaluation.evaluation import Evaluation, OnDemand
+from emosv.evaluation.presentation import Presentation
 from emosv.io.archives import read_vectors
 from emosv.io.data import PARTS, Utterance, read_data
 from emosv.io.pairs import read_scores
 from emosv.io.tables import read_numbers, read_table
 from emosv.io.trials import Trials, read_trials
+from emosv.options import Config
 from emosv.pipeline.config import to_yaml
 from emosv.pipeline.parts import parts_in
 from emosv.pipeline.step import Step
+from emosv.pipeline.training import system_name
 from emosv.pipeline.trial_lists import (
     Duplicate,
     Hashes,
@@ -26,9 +30,17 @@ from emosv.pipeline.trial_lists import (
     require_both_kinds,
     without_duplicates,
 )
+from emosv.streams import standalone_streams
+from emosv.systems import System, chosen_systems
 from emosv.types import Array
 
 BY_EMOTION = "by_enrolment_emotion"  # the emotion matrix's further scores, beside a system's own
+
+
+def _gives_llrs(name: str) -> bool:
+    """A back end's name may start with its stream's, so the longest registered ending counts."""
+    endings = [kind for kind in System.registry if f"_{name}".endswith(f"_{kind}")]
+    return bool(endings) and System.registry[max(endings, key=len)].gives_llrs
 
 
 @dataclass(frozen=True)
@@ -145,6 +157,7 @@ class Experiment:
             cross_emotion=self._cross_emotion(),
             left_out=read_table(self.scores_dir / "left_out"),
             enrolment_criteria=self.enrolment_criteria,
+            llr_systems=set(filter(_gives_llrs, self.systems)),
         )
 
 
@@ -156,10 +169,30 @@ def vectors_in(stream_dir: Path) -> dict[str, Array]:
     return {key: vector for scp in scps for key, vector in read_vectors(scp).items()}
 
 
+def report_presentation(config: Config, scored: Iterable[str] = ()) -> Presentation:
+    """Check the settings under `report` against the config's systems and those that were scored."""
+    systems, report = set(scored), config.report
+    for name, kind in chosen_systems(config).items():
+        on_streams = (system_name(stream, name) for stream in standalone_streams(config))
+        systems.update(on_streams if kind.inputs == "vectors" else [name])
+    # One list of names may serve experiments with different systems.
+    absent = System.registry.keys() - systems
+    names = [entry for entry in report.names if entry.partition("=")[0].strip() not in absent]
+    options = report.columns, report.digits, names, report.baseline
+    return Presentation.parse(*options, systems, "report.")
+
+
 def write_outcome(step: Step, evaluation: Evaluation, report_dir: Path) -> None:
     """The report, and results.json beside its folder."""
     from emosv.evaluation.report import write_evaluation  # scoring need not wait for matplotlib
 
     config, results = step.config, report_dir.parent / "results.json"
-    bootstrap = config.report.bootstrap
-    write_evaluation(evaluation, results, report_dir, config.decision, bootstrap, to_yaml(config))
+    write_evaluation(
+        evaluation,
+        results,
+        report_dir,
+        config.decision,
+        config.report.bootstrap,
+        to_yaml(config),
+        report_presentation(config, evaluation.scores),
+    )
