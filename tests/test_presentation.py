@@ -143,7 +143,7 @@ def test_a_method_that_hardly_acts_is_named():
     adapted[np.flatnonzero(TRIALS.is_target)[0]] += 0.1
     results = measure(replace(evaluation_of(TRIALS), scores=SCORES | {"aasr": adapted}))
     assert results.near_copies == {"aasr": ("cosine", 1, 72)}
-    assert "aasr hardly acts here: it changes 1 of the 72" in result_tables.screen(results)
+    assert "aasr and cosine differ in only 1 of 72" in result_tables.screen(results)
 
 
 def test_the_headline_is_the_deployed_system():

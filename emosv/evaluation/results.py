@@ -183,9 +183,9 @@ class Results:
         if self.presentation.baseline and not self.baseline:
             said.append(f"The baseline, {shown(self.presentation.baseline)}, has no scores.")
         return said + [
-            f"{shown(system)} hardly acts here: it changes {changed:,} of the {total:,} target "
-            f"scores of {shown(original)}. Their likeness does not show whether the method helps "
-            "where it does act."
+            f"{shown(system)} and {shown(original)} differ in only {changed:,} of {total:,} target "
+            "scores. The method that sets them apart hardly acts here, so these figures do not "
+            "show whether it helps where it does act."
             for system, (original, changed, total) in self.near_copies.items()
         ]
 
