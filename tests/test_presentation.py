@@ -99,6 +99,7 @@ def test_a_mistyped_name_is_refused(tmp_path, option, message):
 def test_the_recipes_settings_are_checked_against_its_systems():
     config = settings("systems=plda,cosine", "report.names=[final=Ours, plda=A B]")
     assert report_presentation(config).names == {"plda": "A B"}
+    assert report_presentation(settings("asnorm=plda", "report.baseline=plda_asnorm")).baseline
     with pytest.raises(EmosvError, match=r"report\.baseline.*did you mean 'plda'"):
         report_presentation(settings("report.baseline=pdla"))
 

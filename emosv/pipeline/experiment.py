@@ -22,6 +22,7 @@ from emosv.options import Config
 from emosv.pipeline.config import to_yaml
 from emosv.pipeline.parts import parts_in
 from emosv.pipeline.step import Step
+from emosv.pipeline.systems import Trained
 from emosv.pipeline.training import system_name
 from emosv.pipeline.trial_lists import (
     Duplicate,
@@ -174,7 +175,9 @@ def report_presentation(config: Config, scored: Iterable[str] = ()) -> Presentat
     systems, report = set(scored), config.report
     for name, kind in chosen_systems(config).items():
         on_streams = (system_name(stream, name) for stream in standalone_streams(config))
-        systems.update(on_streams if kind.inputs == "vectors" else [name])
+        for listed in on_streams if kind.inputs == "vectors" else [name]:
+            row = Trained(listed, name, Path())
+            systems |= {listed, row.asnorm_name} if row.has_asnorm(config) else {listed}
     # One list of names may serve experiments with different systems.
     absent = System.registry.keys() - systems
     names = [entry for entry in report.names if entry.partition("=")[0].strip() not in absent]
