@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
-from helpers import ROOT, emosv, script, settings, speech, vowel_glide
+from helpers import ROOT, emosv, recipe, script, settings, speech, stages_run, vowel_glide
 from test_encoder import tiny_encoder
 
 from emosv import Model, UnusableAudio
@@ -319,3 +319,11 @@ def test_training_draws_recorded_sounds_beside_synthetic_ones(sounds):
         for n in range(20)
     ]
     assert 3 < sum(alike) < 17
+
+
+def test_a_changed_noise_makes_stage_2_stale(voices, sounds, tmp_path):
+    options = "--stop-stage", 2, "--set", "augment.noises=noises", "--set", "augment.rooms=rooms"
+    recipe(voices, tmp_path / "run", *options, cwd=tmp_path)
+    assert stages_run(recipe(voices, tmp_path / "run", *options, cwd=tmp_path)) == []
+    soundfile.write(tmp_path / "noises/engine.wav", speech(), 16000)
+    assert stages_run(recipe(voices, tmp_path / "run", *options, cwd=tmp_path)) == [2]
