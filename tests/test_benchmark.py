@@ -209,6 +209,23 @@ def test_a_corpus_keeps_its_parts_unless_all_speakers_are_asked_for(voices, tmp_
         assert read_protocol(read_corpus(tmp_path), everyone, None).trials.model_ids == speakers
 
 
+def test_a_table_keeps_its_split_and_a_data_folder_its_pairs(voices, tmp_path):
+    chosen = read_data(voices, check_audio=True)[::10][:4]
+    rows = zip(chosen, ["enroll", "test"] * 2, strict=True)
+    lines = ["path,speaker,split", *(f"{u.audio},{u.speaker},{part}" for u, part in rows)]
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    trials = read_protocol(read_corpus(tmp_path / "a.csv"), False, None).trials
+    assert [test.audio for test in trials.tests] == [u.audio for u in chosen[1::2]]
+
+    write_data(tmp_path / "pairs", chosen)
+    first, second, third, _ = (utterance.id for utterance in chosen)
+    (tmp_path / "pairs/trials").write_text(f"1 {first} {second}\n0 {second} {third}\n")
+    paired = read_protocol(read_corpus(tmp_path / "pairs"), False, 0)
+    assert paired.trials.model_ids == [first, second]
+    assert [(test.id, test.channel) for test in paired.trials.tests] == [(second, 0), (third, 0)]
+    assert paired.subset.is_target.tolist() == [True, False]
+
+
 def listed(speakers, takes):
     return [
         Utterance(f"s{s:02}-{t:02}", f"s{s:02}", "", "anger" if t % 2 else "neutral")
@@ -224,8 +241,8 @@ def test_the_subset_of_a_list_of_pairs_is_small_and_has_impostors():
     models = [Enrolment(u.id, [u]) for u in utterances]
     whole = Trials(models, utterances, model, test, model // 10 == test // 10)
     small = channel_subset(whole)
-    assert len(small.models) == protocol.SPEAKERS * protocol.TAKES
-    assert len(small.tests) <= 2 * protocol.TESTS and 0.4 < small.is_target.mean() < 0.6
+    assert np.bincount(small.is_target).tolist() == [protocol.SPEAKERS * protocol.TAKES] * 2
+    assert np.array_equal(channel_subset(whole).pair, small.pair)
 
 
 def summary(signal):

@@ -15,6 +15,7 @@ from emosv.benchmark.conditions import CLEAN, VERSION, Condition
 from emosv.corpus import own_trials, read_parts, write_own_corpus
 from emosv.corpus_input import NamedCorpus
 from emosv.errors import EmosvError
+from emosv.io.augmentations import seeded_by
 from emosv.io.data import Utterance
 from emosv.io.files import digest
 from emosv.io.labels import NEUTRAL
@@ -49,7 +50,7 @@ def identity(trials: Trials) -> str:
 
 def _listed_trials(corpus: NamedCorpus, all_speakers: bool) -> Trials:
     """Those of `run.sh --model`."""
-    pairs = None if corpus.has_part_folders else own_trials(corpus.path)
+    pairs = own_trials(corpus.path) if (corpus.path / "wav.scp").exists() else None
     if all_speakers or not (corpus.split or pairs):
         utterances = every_utterance(corpus.path) if corpus.has_part_folders else corpus.utterances
         parts = enrol_in(sorted(utterances, key=lambda u: u.id), NEUTRAL)
@@ -99,17 +100,14 @@ def channel_subset(trials: Trials) -> Trials:
     claimed = [trials.models[index] for index in np.unique(trials.model[trials.is_target])]
     speakers = sorted({model.speaker for model in claimed}, key=_lot)[:SPEAKERS]
     models = _dealt({m.id: m.speaker for m in claimed if m.speaker in speakers}, SPEAKERS * TAKES)
-    trials = trials.select(np.isin(trials.model_ids, models)[trials.model])
-
-    def with_tests(among: np.ndarray, count: int) -> np.ndarray:
-        tests = (trials.tests[index] for index in np.unique(trials.test[among]))
-        chosen = _dealt({test.id: test.speaker for test in tests}, count)
-        return np.isin(trials.test_ids, chosen)[trials.test]
-
-    kept = with_tests(trials.is_target, TESTS)
-    # In a sparse list of pairs, those tests may meet too few impostors.
+    kept = np.isin(trials.model_ids, models)[trials.model]
+    targets = (trials.tests[index] for index in np.unique(trials.test[kept & trials.is_target]))
+    kept &= np.isin(trials.test_ids, _dealt({u.id: u.speaker for u in targets}, TESTS))[trials.test]
+    # In a sparse list of pairs, those models and tests may hold too few nontarget trials.
     lacking = np.count_nonzero(kept & trials.is_target) - np.count_nonzero(kept & ~trials.is_target)
-    trials = subset(trials, kept | with_tests(~kept, min(TESTS, max(0, int(lacking)))))
+    others = seeded_by("nontargets", VERSION).permutation(np.flatnonzero(~kept & ~trials.is_target))
+    kept[others[: np.clip(lacking, 0, TESTS)]] = True
+    trials = subset(trials, kept)
     shortened = [
         replace(model, utterances=sorted(model.utterances, key=lambda u: _lot(u.id))[:TAKES])
         for model in trials.models

@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -86,7 +86,6 @@ def count_clips(trials: Trials) -> int:
 
 def measure(system: System, bootstrap: Bootstrap, scored: Scored) -> Result:
     is_target = bootstrap.trials.is_target
-    measures: Mapping[str, Measure]
     measures = bootstrap.summarise(scored.scores, whole(bootstrap.trials))[ALL].measures
     backed = ["eer", "min_dcf", "min_cllr", *["cllr"] * system.gives_llrs]
     figures = dict.fromkeys(MEASURES, np.nan) | {name: measures[name].value for name in backed}

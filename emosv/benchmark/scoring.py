@@ -41,7 +41,7 @@ def _clips(
         sources = [partial(already_read, signal) for signal in named]
         extracted[name] = model.extractor.batch(sources, require_speech=False)
     for row in range(len(batch)):
-        file = peer_data and peer_data.write_clip(signals[RATE][row])
+        file = peer_data.write_clip(signals[RATE][row]) if peer_data else None
         yield _Clip({name: results[row] for name, results in extracted.items()}, file)
 
 

@@ -15,11 +15,11 @@ from emosv.evaluation.tables import Cell, PValue, Table
 
 TITLES = {
     "eer": "EER (%)",
+    "false_alarm": "False-alarm rate (%)",
+    "miss": "Miss rate (%)",
     "min_dcf": "minDCF",
     "cllr": "Cllr",
     "min_cllr": "minCllr",
-    "false_alarm": "False-alarm rate (%)",
-    "miss": "Miss rate (%)",
 }
 AT_THRESHOLD = "false_alarm", "miss"  # Either is lowest at a useless threshold, so none is bold.
 
@@ -76,7 +76,7 @@ class Tables:
     def _backed(self) -> list[str]:
         """The measures that some system has."""
         figures = [result.figures for result in self.results.values()]
-        return [name for name in MEASURES if not all(np.isnan(each[name]) for each in figures)]
+        return [name for name in TITLES if not all(np.isnan(each[name]) for each in figures)]
 
     def by_corpus(self) -> list[Table]:
         """Systems by corpus on clean speech, for each measure. The first is the main table."""
