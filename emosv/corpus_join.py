@@ -15,9 +15,9 @@ def _corpus_folder(folder: Path) -> Path:
     return folder.parent if folder.name in ("all", *PARTS) else folder
 
 
-def corpus_name(path: Path) -> str:
-    """Return a table's stem, or the name of the corpus that a folder is or is a part of."""
-    return path.stem if path.is_file() else About.read(_corpus_folder(path)).name
+def corpus_about(path: Path) -> About:
+    """Describe a table, or the corpus that a folder is or is a part of."""
+    return About(path.stem) if path.is_file() else About.read(_corpus_folder(path))
 
 
 def _audio_folder(utterance: Utterance) -> str:
@@ -74,7 +74,7 @@ def keep_apart(
     folder's gets that prefix, so that each corpus's speakers are neighbours in order of name.
     """
     corpora = list(corpora)
-    prefixes = [make_id(corpus_name(folder)) for folder, _ in corpora]
+    prefixes = [make_id(corpus_about(folder).name) for folder, _ in corpora]
     speakers = _keep_speakers_apart(corpora, prefixes, grouped)
     sources, renamed = dict[str, str](), []  # the audio of each id and recording
 

@@ -24,14 +24,14 @@ from emosv.pipeline.experiment import BY_EMOTION, Experiment
 from emosv.pipeline.jobs import shards
 from emosv.pipeline.step import Step, log, run_step
 from emosv.pipeline.streams import usable_utterances
-from emosv.pipeline.systems import Inputs, Trained, trained_systems
+from emosv.pipeline.systems import ASNORM, Inputs, Trained, trained_systems
 from emosv.systems.asnorm import AsNorm, normalised
 from emosv.types import Array
 
 SHARD = 1000  # models or tests, each of which meets the whole cohort
 
 WithCohort = Annotated[Path, "*", "!augmented/*"]
-RawScores = Annotated[Path, "*/scores", f"*/{BY_EMOTION}", "!*_asnorm/*"]
+RawScores = Annotated[Path, "*/scores", f"*/{BY_EMOTION}", f"!*{ASNORM}/*"]
 
 
 @dataclass(frozen=True)

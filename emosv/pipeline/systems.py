@@ -28,6 +28,8 @@ from emosv.systems.tnorm import cohort_score
 from emosv.systems.verifier import Verifier
 from emosv.types import Array
 
+ASNORM = "_asnorm"  # follows the name of the system whose scores it normalises
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -147,7 +149,7 @@ class Trained:
 
     @property
     def asnorm_name(self) -> str:
-        return f"{self.name}_asnorm"
+        return self.name + ASNORM
 
     def has_asnorm(self, config: Config) -> bool:
         return self.system_name in config.asnorm
@@ -173,16 +175,29 @@ def is_back_end(system: type[System]) -> bool:
     return issubclass(system, BackEnd | EncoderCosine)
 
 
-def trained_systems(config: Config, folders: Sequence[Path]) -> list[Trained]:
-    """Every system that training did not leave out: those on the frames, those on each stream
-    in turn, and last those on all of the streams."""
-    systems, left_out = chosen_systems(config), left_out_in(folders)
+def _rows(config: Config) -> list[tuple[str, str, str]]:
+    """The name, system and stream of each row: those on the frames, those on each stream in turn,
+    and last those on all of the streams."""
+    systems = chosen_systems(config)
 
     def taking(inputs: str) -> list[str]:
         return [name for name, kind in systems.items() if kind.inputs == inputs]
 
-    def model(name: str) -> Path:
-        if name in taking("frames"):
+    rows = [(name, name, "") for name in taking("frames")]
+    for stream in standalone_streams(config):
+        rows += [(system_name(stream, name), name, stream) for name in taking("vectors")]
+    return rows + [(name, name, STREAM * is_back_end(systems[name])) for name in taking("streams")]
+
+
+def asnorm_names(config: Config) -> list[str]:
+    return [name + ASNORM for name, system, _ in _rows(config) if system in config.asnorm]
+
+
+def trained_systems(config: Config, folders: Sequence[Path]) -> list[Trained]:
+    """Every system that training did not leave out."""
+
+    def model(name: str, system: str) -> Path:
+        if System.named(system).inputs == "frames":
             path = next((f / "ubm.npz" for f in folders if (f / "ubm.npz").exists()), None)
         else:
             path = find_model(folders, name)
@@ -190,8 +205,9 @@ def trained_systems(config: Config, folders: Sequence[Path]) -> list[Trained]:
             raise EmosvError(f"none of the folders given holds the model of {name}")
         return path
 
-    listed = [(name, name, "") for name in taking("frames")]
-    for stream in standalone_streams(config):
-        listed += [(system_name(stream, name), name, stream) for name in taking("vectors")]
-    listed += [(name, name, STREAM * is_back_end(systems[name])) for name in taking("streams")]
-    return [Trained(n, kind, model(n), stream) for n, kind, stream in listed if n not in left_out]
+    left_out = left_out_in(folders)
+    return [
+        Trained(name, system, model(name, system), stream)
+        for name, system, stream in _rows(config)
+        if name not in left_out
+    ]
