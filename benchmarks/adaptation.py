@@ -10,25 +10,32 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import channels
 import numpy as np
-from accuracy import Extracted, Figures, measure, print_table
 from common import path
 from conditions import Benchmark, Condition
 
 from emosv import Model, commands
+from emosv.benchmark import conditions
+from emosv.benchmark.channels import RATE
 from emosv.corpus_input import SESSION
+from emosv.evaluation import metrics
+from emosv.evaluation.tables import Cell, Table
 from emosv.extraction import source_of
-from emosv.io.data import Utterance
+from emosv.io.audio import load_audio
+from emosv.io.data import Utterance, by_speaker
+from emosv.sound_folder import open_sounds
 from emosv.systems import Recordings
 from emosv.systems.adaptation import adapt, corpus_of
-from emosv.systems.final import Final
+from emosv.systems.final import Final, FinalScores
 
 # The corpus, and how many speakers calibrate. 11 are a third of BanglaSER's.
 CASES = ("banglaser", 11), ("banglaser", 5), ("emodb", 5), ("librispeech", 5)
 CLEARLY_WORSE = {"EER": 1.0, "Cllr": 0.05}
 
-Vectors = Mapping[str, Recordings]  # by file
+CHANNELS = "mulaw", "11khz", "gsm", "opus", "mp3", "engine", "rain", "room"
+
+Figures = dict[str, float]
+Vectors = Mapping[str, Recordings]  # by utterance
 
 
 def speakers_of(bench: Benchmark, corpus: str) -> tuple[list[Utterance], set[str], Condition]:
@@ -46,18 +53,44 @@ def speakers_of(bench: Benchmark, corpus: str) -> tuple[list[Utterance], set[str
     return utterances, {u.speaker for u in parts["train"]}, bench.other_corpus(corpus)
 
 
-def vectors_of(model: Model, utterances: list[Utterance]) -> dict[str, Recordings]:
-    files = list({u.audio: 0 for u in utterances})
-    made = zip(files, model.extract(map(source_of, files), len(files)), strict=True)
-    return {file: own for file, own in made if isinstance(own, Recordings)}
+def vectors_of(
+    model: Model, utterances: list[Utterance], channel: conditions.Condition | None = None
+) -> Vectors:
+    signals = ((u.id, load_audio(u.audio, RATE).samples) for u in utterances)
+    heard = (channel.degrade(signal, key) if channel else signal for key, signal in signals)
+    made = model.extract((source_of(signal, RATE) for signal in heard), len(utterances))
+    pairs = zip(utterances, made, strict=True)
+    return {u.id: take for u, take in pairs if isinstance(take, Recordings)}
 
 
-def through_channels(bench: Benchmark, clean: Condition) -> dict[str, Condition]:
-    chosen = channels.shared_channels(bench.corpora / "noises", int(not bench.development))
-    sides = clean.enroll, clean.tests[::3]
+def through_channels(model: Model, bench: Benchmark, tested: Condition) -> dict[str, Vectors]:
+    every = conditions.all_conditions(open_sounds(bench.corpora / "noises"))
+    _clean, *chosen = conditions.choose(every, [f"both-{name}" for name in CHANNELS])
+    return {c.name: vectors_of(model, tested.enroll + tested.tests[::3], c) for c in chosen}
+
+
+def measure(model: Model, tested: Condition, vectors: Vectors) -> Figures:
+    """On the clips that have vectors."""
+    enrolled = by_speaker(u for u in tested.enroll if u.id in vectors)
+    speakers = [Recordings.joined([vectors[u.id] for u in takes]) for takes in enrolled.values()]
+    tests = [u for u in tested.tests if u.id in vectors]
+    scores = model.compare(
+        model.enroll(speakers), Recordings.joined([vectors[u.id] for u in tests])
+    )
+    assert isinstance(scores, FinalScores)
+    llrs = scores.values.ravel()
+    is_target = np.equal.outer(list(enrolled), [test.speaker for test in tests]).ravel()
+    wrong = (llrs > model.packed.manifest.decision.threshold) != is_target
+    reliability = np.array(
+        [scores.trial_reliability(*at) for at in np.ndindex(scores.values.shape)]
+    )
     return {
-        name: Condition(*(bench.through(f"BanglaSER {name}", channel, side) for side in sides))
-        for name, channel in chosen.items()
+        "EER": 100 * metrics.eer(llrs, is_target),
+        "Cllr": metrics.cllr(llrs, is_target),
+        "minCllr": metrics.min_cllr(*metrics.bin_counts(llrs, is_target)),
+        "false alarms": 100 * wrong[~is_target].mean(),
+        "right": 1 - (wrong[is_target].mean() + wrong[~is_target].mean()) / 2,
+        "reliability": (reliability[is_target].mean() + reliability[~is_target].mean()) / 2,
     }
 
 
@@ -76,8 +109,8 @@ def calibrated(
     for _ in range(draws):
         order = rng.permutation(sorted({u.speaker for u in utterances}))
         drawn = sorted(order, key=lambda speaker: speaker not in first)[:size]
-        own = [u for u in utterances if u.speaker in drawn and u.audio in vectors]
-        corpus = corpus_of(own, Recordings.joined([vectors[u.audio] for u in own]))
+        usable = [u for u in utterances if u.speaker in drawn and u.id in vectors]
+        corpus = corpus_of(usable, Recordings.joined([vectors[u.id] for u in usable]))
         final = adapt(old, corpus, packed.manifest.decision.threshold).final
         yield model.with_final(final), set(map(int, drawn))
 
@@ -85,8 +118,8 @@ def calibrated(
 def compared(
     old: Model, new: Model, drawn: set[int], tested: Condition, vectors: Vectors
 ) -> Figures:
-    data = Extracted.of(tested.of_speakers(lambda speaker: speaker not in drawn), vectors)
-    before, after = measure(old, data), measure(new, data)
+    others = tested.of_speakers(lambda speaker: speaker not in drawn)
+    before, after = measure(old, others, vectors), measure(new, others, vectors)
     return after | {f"{name} before": value for name, value in before.items()}
 
 
@@ -103,32 +136,35 @@ def summary(draws: list[Figures]) -> Figures:
 
 
 def safety(draws: list[Figures]) -> Figures:
-    accepted = [draw["impostors accepted"] for draw in draws]
-    names = "Cllr before", "Cllr", "impostors accepted before", "impostors accepted"
+    accepted = [draw["false alarms"] for draw in draws]
+    names = "Cllr before", "Cllr", "false alarms before", "false alarms"
     means = {name: float(np.mean([draw[name] for draw in draws])) for name in names}
     return means | {"in the worst draw": max(accepted)}
 
 
 def report(model: Model, bench: Benchmark, draws: int) -> None:
-    rows, in_channels, vectors = {}, dict[str, list[Figures]](), dict[str, Recordings]()
+    rows, in_channels, by_corpus = {}, dict[str, list[Figures]](), dict[str, Vectors]()
     for corpus, size in CASES:
         if bench.development and corpus == "emodb":
             continue
         utterances, development, tested = speakers_of(bench, corpus)
-        shared = through_channels(bench, tested) if (corpus, size) == CASES[0] else {}
-        needed = utterances + [u for own in shared.values() for u in own.enroll + own.tests]
-        vectors |= vectors_of(model, [u for u in needed if u.audio not in vectors])
+        shared = through_channels(model, bench, tested) if (corpus, size) == CASES[0] else {}
+        vectors = by_corpus[corpus] = by_corpus.get(corpus) or vectors_of(model, utterances)
         figures = []
         for new, drawn in calibrated(model, utterances, development, size, vectors, draws):
             figures.append(compared(model, new, drawn, tested, vectors))
-            for name, own in shared.items():
-                in_channels.setdefault(name, []).append(compared(model, new, drawn, own, vectors))
+            for name, degraded in shared.items():
+                in_channels.setdefault(name, []).append(
+                    compared(model, new, drawn, tested, degraded)
+                )
         rows[f"{corpus}, {size} speakers"] = summary(figures)
     for corner, table in {
         f"mean of {draws} draws": rows,
         "both sides": {name: safety(figures) for name, figures in in_channels.items()},
     }.items():
-        print_table(corner, table, lambda _, value: f"{value:.3g}")
+        lines: list[list[Cell]] = [[name, *row.values()] for name, row in table.items()]
+        header = [corner, *next(iter(table.values()))]
+        print(Table("", "", header, lines, digits=2).markdown(), end="\n\n")
 
 
 def main() -> None:

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
-from channels import RATE, coded, telephone
 from common import path
 from conditions import Benchmark, Condition
 
 from emosv import Model, UnusableAudio, commands
+from emosv.benchmark.channels import RATE, coded, telephone
 from emosv.evaluation.tables import Cell, Table
 from emosv.extraction import source_of
 from emosv.frontend.features import speech_samples
