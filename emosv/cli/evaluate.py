@@ -4,15 +4,12 @@ A line of scores is `enrolment test score` or `score enrolment test`. docs/evalu
 """
 
 import argparse
-import os
-import tempfile
-from collections.abc import Collection, Iterable
 from dataclasses import replace
-from pathlib import Path
 
 import msgspec
 
 from emosv.cli.arguments import COSTS, path
+from emosv.cli.output_folder import output_folder
 from emosv.errors import EmosvError
 from emosv.evaluation.presentation import (
     Presentation,
@@ -22,13 +19,11 @@ from emosv.evaluation.presentation import (
 )
 from emosv.evaluation.report import write_evaluation
 from emosv.evaluation.score_files import read_evaluation, system_names
-from emosv.io.files import file_digest, read_text, replacing, write_lines
 from emosv.options import DecisionOptions
 
 DECISION = {"target_prior": 0.05, "miss_cost": 1.0, "false_alarm_cost": 1.0}  # as the recipe's
 BOOTSTRAP = 1000
 RESULTS = "results.json"
-WRITTEN = ".emosv-evaluate"  # the name and SHA-256 of each file that the last run wrote
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,32 +46,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("scores", type=path, nargs="+", help="a file for each system, which is named after it")
 
 
-def _earlier_output(out: Path) -> list[Path]:
-    """Return the files that the last run wrote, but for those that were changed since."""
-    lines = read_text(out / WRITTEN).splitlines() if (out / WRITTEN).exists() else []
-    digests = {out / name: sha256 for name, _, sha256 in (line.partition("\t") for line in lines)}
-    present = (file for file in (out / RESULTS, *out.glob("report/**/*")) if file.is_file())
-    # A list that 0.5.0 wrote has no digests.
-    return [file for file in present if digests.get(file) in ("", file_digest(file))]
-
-
-def _require_free(out: Path, names: Iterable[str], earlier: Collection[Path]) -> None:
-    if taken := [
-        name for name in names if os.path.lexists(out / name) and out / name not in earlier
-    ]:
-        raise EmosvError(
-            f"{out} holds what `emosv evaluate` did not write or was changed since: "
-            f"{', '.join(taken)}. Move that away, or name another folder"
-        )
-
-
 def run(arguments: argparse.Namespace) -> None:
     try:
         decision = msgspec.convert({n: getattr(arguments, n) for n in DECISION}, DecisionOptions)
     except msgspec.ValidationError:
         raise EmosvError("--target-prior must lie between 0 and 1, and a cost above 0") from None
     out = arguments.out
-    _require_free(out, [RESULTS], _earlier_output(out))
     systems, headline, llrs = system_names(arguments.scores), arguments.headline, arguments.llrs
     if headline:
         require_among(systems, headline, "system", "--headline")
@@ -85,26 +60,11 @@ def run(arguments: argparse.Namespace) -> None:
     presentation = Presentation.parse(
         arguments.columns, arguments.digits, arguments.names, arguments.baseline, systems
     )
-    evaluation = read_evaluation(arguments.trials, arguments.scores, arguments.data)
-    evaluation = replace(evaluation, chosen_headline=headline, llr_systems=llrs)
-
-    # The earlier report stays until the new one is whole.
-    with tempfile.TemporaryDirectory() as scratch:
-        new = Path(scratch)
+    with output_folder(out, "evaluate", [RESULTS]) as new:
+        evaluation = read_evaluation(arguments.trials, arguments.scores, arguments.data)
+        evaluation = replace(evaluation, chosen_headline=headline, llr_systems=llrs)
+        files = new / RESULTS, new / "report"
         summary = write_evaluation(
-            evaluation,
-            new / RESULTS,
-            new / "report",
-            decision,
-            BOOTSTRAP,
-            presentation=presentation,
+            evaluation, *files, decision, BOOTSTRAP, presentation=presentation
         )
-        files = {f.relative_to(new).as_posix(): f for f in sorted(new.rglob("*")) if f.is_file()}
-        _require_free(out, files, earlier := _earlier_output(out))
-        for file in earlier:
-            file.unlink()
-        write_lines(out / WRITTEN, (f"{name}\t{file_digest(file)}" for name, file in files.items()))
-        for name, file in files.items():
-            with replacing(out / name) as copy:
-                copy.write(file.read_bytes())
     print(f"The report is {out / 'report/index.html'}\n\n{summary}")
