@@ -38,7 +38,7 @@ from emosv.pipeline.plan import CORPUS_LOCK, DATA_LOCK, Plan
 from emosv.pipeline.resources import require_memory
 from emosv.pipeline.stages import LAST_DATA_STAGE
 from emosv.pipeline.step import add_shared_options
-from emosv.pipeline.systems import asnorm_names, is_back_end
+from emosv.pipeline.systems import is_back_end
 from emosv.registry import is_built_in, load_plugins
 from emosv.streams import chosen_streams, standalone_streams
 from emosv.systems import check, chosen_systems
@@ -285,7 +285,7 @@ def main() -> None:
         check(config)
         has_encoder = bool(config.encoder)
     config = with_asnorm(config)
-    report_presentation(config, asnorm_names(config))  # A wrong name need not wait for stage 9.
+    report_presentation(config)  # A wrong name need not wait for stage 9.
     command = parse_command(arguments.cmd or "", RECIPE)
     if command.ignored:
         print(f"--cmd: with no queue, '{command.ignored}' has no effect", file=sys.stderr)

@@ -189,10 +189,6 @@ def _rows(config: Config) -> list[tuple[str, str, str]]:
     return rows + [(name, name, STREAM * is_back_end(systems[name])) for name in taking("streams")]
 
 
-def asnorm_names(config: Config) -> list[str]:
-    return [name + ASNORM for name, system, _ in _rows(config) if system in config.asnorm]
-
-
 def trained_systems(config: Config, folders: Sequence[Path]) -> list[Trained]:
     """Every system that training did not leave out."""
 
