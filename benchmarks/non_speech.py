@@ -14,7 +14,7 @@ from conditions import Benchmark, Condition
 
 from emosv import Model, commands
 from emosv.evaluation.tables import Cell, Table
-from emosv.extraction import source_of
+from emosv.extraction import Take, source_of
 from emosv.io.audio import load_audio
 from emosv.io.data import Utterance, by_speaker
 from emosv.systems import Recordings
@@ -114,8 +114,8 @@ def error_rates(model: Model, condition: Condition, kind: Kind) -> tuple[float, 
     utterances = condition.enroll + condition.tests
     extracted = model.extract(source_of(altered(utterance), RATE) for utterance in utterances)
     pairs = zip(utterances, extracted, strict=True)
-    usable = {utterance: made for utterance, made in pairs if isinstance(made, Recordings)}
-    enrolments = by_speaker(u for u in condition.enroll if u in usable)
+    usable = {utterance: made for utterance, made in pairs if isinstance(made, Take)}
+    enrolments = by_speaker(u for u in condition.enroll if u in usable and not usable[u].refusal)
     tests = [utterance for utterance in condition.tests if utterance in usable]
     llrs = model.score_matrix(
         [Recordings.joined([usable[u] for u in takes]) for takes in enrolments.values()],

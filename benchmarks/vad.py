@@ -17,7 +17,7 @@ from emosv.corpus import find_files, is_audio
 from emosv.errors import UnusableAudio
 from emosv.evaluation.tables import Cell, Table
 from emosv.frontend import vad
-from emosv.frontend.features import speech_features, speech_samples
+from emosv.frontend.features import find_speech, speech_features
 from emosv.io.audio import open_audio
 from emosv.pipeline.config import load_config
 from emosv.threads import one_blas_thread
@@ -30,12 +30,14 @@ SILERO_CHUNK, SILERO_CONTEXT = 512, 64
 Detector = Callable[[Array], bool]
 
 
-def can_enrol(signal: Array) -> bool:
+def verdicts(signal: Array) -> tuple[bool, bool]:
+    """Whether a model would test it, and whether it would enrol it."""
     try:
-        speech_features(speech_samples(signal, OPTIONS, required=True), OPTIONS)
+        samples, is_clear = find_speech(signal, OPTIONS, required=True)
+        speech_features(samples, OPTIONS)
     except UnusableAudio:
-        return False
-    return True
+        return False, False
+    return True, is_clear
 
 
 def silero(model: Path) -> Detector:
@@ -76,17 +78,19 @@ def main() -> None:
     add("--silero", type=path, metavar="FILE")
     arguments = parser.parse()
     peers = {"Silero": silero(arguments.silero)} if arguments.silero else {}
-    detectors, rows = {"emosv": can_enrol, **peers}, list[list[Cell]]()
+    titles, rows = ["as a test", "as an enrolment", *peers], list[list[Cell]]()
     for folder in (*arguments.speech, *arguments.sounds):
         signals = map(read, find_files(folder, is_audio))
-        passed = np.array([[detect(signal) for detect in detectors.values()] for signal in signals])
+        passed = np.array([[*verdicts(s), *(peer(s) for peer in peers.values())] for s in signals])
         is_speech = folder in arguments.speech
-        name = f"{folder.name}: {'refused' if is_speech else 'can enrol'} (%)"
+        name = f"{folder.name}: {'refused' if is_speech else 'taken'} (%)"
         rows.append([name, len(passed), *(100 * (passed != is_speech).mean(0)).tolist()])
     clips = [read(file) for file in list(find_files(arguments.speech[0], is_audio))[:500]]
-    timed = (lambda signal: vad.detect_speech(signal, RATE), *peers.values())
-    rows.append(["times real time", len(clips), *(round(times_real_time(d, clips)) for d in timed)])
-    print(Table("", "", [hardware(), "files", *detectors], rows, 2).markdown())
+    timed = (lambda signal: vad.detect_speech(signal, RATE, OPTIONS.min_speech_s), *peers.values())
+    rows.append(
+        ["times real time", len(clips), "", *(round(times_real_time(d, clips)) for d in timed)]
+    )
+    print(Table("", "", [hardware(), "files", *titles], rows, 2).markdown())
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from emosv.errors import EmosvError, UnusableAudio
-from emosv.frontend.features import peak_of, speech_features, speech_samples
+from emosv.frontend.features import find_speech, peak_of, speech_features
 from emosv.frontend.fingerprint import fingerprint, is_original
 from emosv.io.audio import Audio, Signal, load_audio
 from emosv.options import FeatureOptions
@@ -18,6 +18,10 @@ from emosv.threads import in_threads, one_blas_thread
 from emosv.types import Array
 
 BATCH_RECORDINGS, BATCH_FRAMES = 32, 20_000  # at most
+NOT_CLEAR = (
+    "it is too noisy, or not clearly speech. Record a whole sentence in a calm voice, close to the "
+    "microphone"
+)
 
 Source = Callable[[int], Signal]  # reads one recording at the rate that it is given
 
@@ -27,6 +31,12 @@ class Take(Recordings):
     """One recording."""
 
     fingerprint: Array
+    refusal: str  # why it may be tested and not enrolled, if so
+
+    def for_enrolment(self) -> Take:
+        if self.refusal:
+            raise UnusableAudio(self.refusal)
+        return self
 
 
 Extracted = Take | EmosvError  # or why it cannot be used
@@ -75,6 +85,7 @@ class _Analysed:
     seconds: float
     vectors: dict[str, Array]  # of the streams that read the signal
     fingerprint: Array
+    refusal: str
 
 
 class StreamExtractor:
@@ -92,7 +103,7 @@ class StreamExtractor:
     def _analyse(self, source: Source, require_speech: bool = True) -> _Analysed:
         samples, name = source(rate := self._features.sample_rate)
         try:
-            samples = speech_samples(samples, self._features, required=require_speech)
+            samples, is_clear = find_speech(samples, self._features, required=require_speech)
             speech = speech_features(samples, self._features)
             vectors = {
                 stream: extract([Waveform(samples, rate)])[0]
@@ -101,7 +112,10 @@ class StreamExtractor:
             }
         except UnusableAudio as cause:
             raise UnusableAudio(f"{name} is refused: {cause}") from None
-        return _Analysed(speech.frames, speech.seconds, vectors, fingerprint(samples, rate))
+        refusal = "" if is_clear else f"{name} is refused for enrolment: {NOT_CLEAR}"
+        return _Analysed(
+            speech.frames, speech.seconds, vectors, fingerprint(samples, rate), refusal
+        )
 
     def _finish(self, batch: Sequence[_Analysed]) -> list[Take]:
         vectors = {}
@@ -113,7 +127,9 @@ class StreamExtractor:
         made = Recordings(vectors, np.array([clip.seconds for clip in batch], np.float32))
         rows = (made[row : row + 1] for row in range(len(batch)))
         pairs = zip(rows, batch, strict=True)
-        return [Take(row.vectors, row.seconds, clip.fingerprint) for row, clip in pairs]
+        return [
+            Take(row.vectors, row.seconds, clip.fingerprint, clip.refusal) for row, clip in pairs
+        ]
 
     @one_blas_thread
     def one(self, source: Source) -> Take:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emosv.bare_encoder import open_model
-from emosv.errors import EmosvError, nearest
+from emosv.errors import EmosvError, UnusableAudio, nearest
 from emosv.extraction import Extracted, Source, StreamExtractor, Take, source_of, without_copies
 from emosv.io.audio import Audio, each_recording
 from emosv.models.trials import TrialIndex
@@ -169,7 +169,11 @@ class Model:
         made = dict(zip(distinct, self._usable(sources, len(distinct), skip_bad), strict=True))
 
         *enrolled, tested = ([_mention(audio) for audio in group] for group in groups)
-        usable = ([clip for key in keys if (clip := made[key])] for keys in enrolled)
+        clear = {key: take for key, take in made.items() if take and not take.refusal}
+        for unclear in (made[key] for keys in enrolled for key in keys if key not in clear):
+            if unclear:
+                _skip_or_raise(UnusableAudio(unclear.refusal), skip_bad)
+        usable = ([clear[key] for key in keys if key in clear] for keys in enrolled)
         rows = {row: without_copies(takes) for row, takes in enumerate(usable) if takes}
         columns = {column: own for column, key in enumerate(tested) if (own := made[key])}
         llrs = np.full((len(enrolled), len(tested)), np.nan, np.float32)

@@ -30,7 +30,9 @@ class Stretch(NamedTuple):
 def stretches_of(model: Model, signal: Array, name: str, whole: Recordings) -> Iterator[Stretch]:
     """Of equal amounts of speech. A short recording is one stretch."""
     rate = model.sample_rate
-    frames = np.flatnonzero(vad.detect_speech(signal, rate).speech)
+    frames = np.flatnonzero(
+        vad.detect_speech(signal, rate, model.packed.manifest.features.min_speech_s).speech
+    )
     if (count := min(int(len(frames) * vad.SHIFT_S / STRETCH_S), MAX_STRETCHES)) < 2:
         yield Stretch(name, whole)
         return

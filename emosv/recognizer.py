@@ -95,7 +95,7 @@ class Recognizer:
         model, takes, stretches = enrolled.model, list[Take](), list[Stretch]()
         for number, recording in enumerate(each_recording(*audio), 1):
             signal = source_of(recording, sample_rate, channel)(model.sample_rate)
-            takes.append(model.extractor.one(partial(already_read, signal)))
+            takes.append(model.extractor.one(partial(already_read, signal)).for_enrolment())
             if model.has_encoder and model.gives_llrs:
                 label = f"recording {number} ({signal.name})"
                 stretches += stretches_of(model, signal.samples, label, takes[-1])

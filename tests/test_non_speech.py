@@ -11,8 +11,9 @@ import soxr
 from helpers import ROOT, SHARED, needs_shared, recipe, settings, speech, vowel_glide
 
 from emosv import Model, Recognizer, UnusableAudio
+from emosv.extraction import NOT_CLEAR
 from emosv.frontend import vad
-from emosv.frontend.features import speech_features, speech_samples
+from emosv.frontend.features import find_speech, speech_features, speech_samples
 from emosv.io.data import read_data, write_data
 from emosv.io.tables import read_table
 
@@ -23,10 +24,11 @@ UNSEEN_SEED = 2000  # The VAD was trained on lower ones.
 
 def refusal(signal, options=DEFAULT):
     try:
-        speech_features(speech_samples(signal.astype("f4"), options, required=True), options)
+        samples, is_clear = find_speech(signal.astype("f4"), options, required=True)
+        speech_features(samples, options)
     except UnusableAudio as cause:
         return str(cause)
-    return None
+    return None if is_clear else NOT_CLEAR
 
 
 def sound(kind, seed=UNSEEN_SEED):
@@ -58,7 +60,7 @@ def test_real_speech_is_taken_and_in_noise_is_never_too_short(slope):
     signals = [soundfile.read(path)[0] for path in paths]
     assert len(signals) == 30 and not any(map(refusal, signals))
     refusals = list(filter(None, (refusal(in_noise(signal, slope, 5)) for signal in signals)))
-    assert len(refusals) <= 5 and all(cause.startswith("too noisy") for cause in refusals)
+    assert len(refusals) <= 5 and all("too noisy" in cause for cause in refusals)
 
 
 def test_the_papers_configs_keep_their_own_vad():
@@ -97,7 +99,7 @@ def test_neither_the_level_nor_the_block_size_has_a_say(monkeypatch):
 def test_twenty_minutes_need_little_memory():
     signal = np.resize(sound("typing"), 1200 * RATE)
     tracemalloc.start()
-    vad.detect_speech(signal, RATE)
+    vad.detect_speech(signal, RATE, 0.2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < signal.nbytes
@@ -148,6 +150,18 @@ def test_a_stored_model_neither_enrols_nor_scores_typing(tmp_path):
     with pytest.raises(UnusableAudio, match="not speech"):
         recognizer.verify("ada", sound("typing"), RATE)
     assert recognizer.speakers() == {"ada": 1}
+
+
+def test_what_is_not_clearly_speech_is_tested_and_never_enrolled(monkeypatch, tmp_path):
+    folder, clip = ROOT / "tests/data/version4/model", (speech(1), RATE)
+    (recognizer := Recognizer(folder, tmp_path / "speakers")).enroll("ada", (speech(2), RATE))
+    llr = recognizer.verify("ada", clip).llr
+    monkeypatch.setattr(vad, "CLEAR", 1.1)
+    assert recognizer.verify("ada", clip).llr == llr
+    with pytest.raises(UnusableAudio, match="refused for enrolment"):
+        recognizer.enroll("bob", clip)
+    with pytest.raises(UnusableAudio, match="refused for enrolment"):
+        Model(folder).score([clip], [clip])
 
 
 def test_an_experiment_scores_what_a_corpus_calls_speech(own_corpus, tmp_path):

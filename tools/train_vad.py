@@ -25,7 +25,7 @@ from emosv.types import Array
 
 CHANNELS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 64, 24, 4e-3, 0.1
 SPEECH_CLIPS, SOUND_CLIPS = 3500, 3000  # drawn from each folder
-SYNTHETIC_VOICES, SYNTHETIC_SOUNDS, STEADY_NOISES = 1000, 200, 300  # the second of each kind
+SYNTHETIC_VOICES, SYNTHETIC_SOUNDS, STEADY_NOISES = 1500, 200, 300  # the second of each kind
 LONGEST_S = 40  # of a file
 HELD_OUT = 10  # one in so many
 
@@ -106,13 +106,11 @@ def train(scenes: Scenes, steps: int) -> Network:
 
 
 def show_thresholds(speech: Sequence[Array], others: Sequence[Array]) -> None:
-    """A recording passes if ten of its frames reach the threshold `vad.SURE`."""
-
-    def tenth_best(signal: Array) -> float:
-        probabilities = vad.class_probabilities(signal, sounds.RATE)
-        return float(np.sort(probabilities[:, vad.SPEECH])[-10:][0])
-
-    of_speech, of_others = (np.array([*map(tenth_best, signals)]) for signals in (speech, others))
+    """For choosing `vad.PLAUSIBLE` and `vad.CLEAR`."""
+    of_speech, of_others = (
+        np.array([vad.detect_speech(signal, sounds.RATE, 0.2).confidence for signal in signals])
+        for signals in (speech, others)
+    )
     for threshold in (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99):
         refused, passed = np.mean(of_speech <= threshold), np.mean(of_others > threshold)
         print(f"{threshold}: {refused:.2%} of speech is refused, {passed:.2%} of sounds pass")

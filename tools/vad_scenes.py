@@ -83,7 +83,7 @@ def clip_of(signal: Array, is_speech: bool, rng: Rng) -> Clip:
 
 def synthetic_voice(rng: Rng) -> Array:
     """One of the demo's voices, or harmonics under a gliding envelope as tests use for speech."""
-    if rng.random() < 0.7:
+    if rng.random() < 0.55:
         emotion = str(rng.choice(list(synthetic.EMOTIONS)))
         traits = synthetic.Voice.draw(rng).take(emotion, synthetic.EMOTIONS[emotion][0], rng)
         return synthetic.speak(traits, rng.integers(6, size=rng.integers(4, 13)), rng)

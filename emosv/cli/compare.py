@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> None:
     model, files = Model(arguments.model, plugins=arguments.plugin), (arguments.a, arguments.b)
     rule = DecisionRule.of(model, arguments.threshold, {n: getattr(arguments, n) for n in COSTS})
     enrolment, test = (model.extractor.one(source_of(f, channel=arguments.channel)) for f in files)
-    scores = model.compare(model.enroll([enrolment]), test)
+    scores = model.compare(model.enroll([enrolment.for_enrolment()]), test)
     answer = answer_of(model, scores, (0, 0), None, rule.threshold)
     if arguments.json:
         fields = {name: value for name, value in as_fields(answer).items() if name != "speaker"}

@@ -4,6 +4,7 @@ A line of TRIALS is `a b`, Kaldi's `a b target` or VoxCeleb's `1 a b`. The first
 A line of SCORES is `a b llr`. SCORES is a new file, an earlier score file, a pipe, or `-`.
 """
 
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 
@@ -12,6 +13,7 @@ import numpy as np
 from emosv.cli.arguments import add_channel, add_model, path
 from emosv.cli.inputs import Entry, entries_of_names, extract_entries, require_few_skipped
 from emosv.cli.outputs import announce, output_file
+from emosv.extraction import Take
 from emosv.io.pairs import Pairs, is_score_file, read_pairs, write_scores
 from emosv.io.trials import REJECTED
 from emosv.model import Model
@@ -30,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _score(
-    model: Model, pairs: Pairs, entries: Mapping[str, Entry], usable: Mapping[Entry, Recordings]
+    model: Model, pairs: Pairs, entries: Mapping[str, Entry], usable: Mapping[Entry, Take]
 ) -> tuple[Array, list[Array]]:
     """Return each trial's llr, and whether each enrolment and each test could be used."""
     recordings, position = list(usable.values()), {entry: n for n, entry in enumerate(usable)}
@@ -38,6 +40,10 @@ def _score(
         np.array([position.get(entries[name], -1) for name in names])
         for names in (pairs.model_ids, pairs.test_ids)
     )
+    for number in np.unique(enrolments[enrolments >= 0]).tolist():
+        if refusal := recordings[number].refusal:
+            print(f"skipped: {refusal}", file=sys.stderr)
+            enrolments[enrolments == number] = -1
     enrolment, test = enrolments[pairs.model], tests[pairs.test]
     scored, llrs = (enrolment >= 0) & (test >= 0), np.full(len(test), REJECTED, np.float32)
     trials = TrialIndex(enrolment[scored], test[scored])

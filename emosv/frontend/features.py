@@ -40,24 +40,30 @@ def _too_noisy(cause: str) -> UnusableAudio:
     )
 
 
-def speech_samples(signal: Array, options: FeatureOptions, *, required: bool) -> Array:
-    """The samples that the VAD keeps, which are all that any stream is given.
+def find_speech(signal: Array, options: FeatureOptions, *, required: bool) -> tuple[Array, bool]:
+    """Return the samples that the VAD keeps, and whether they are clearly enough speech to enrol.
 
     A signal with too little speech is refused if speech is `required`. Otherwise a corpus's label
     vouches for it, and it is kept whole.
     """
     if options.vad == "energy":
-        return signal
+        return signal, True
     peak_of(signal)
-    activity = vad.detect_speech(signal, options.sample_rate)
-    if round(activity.sure.sum() * vad.SHIFT_S, 3) >= options.min_speech_s:
+    activity = vad.detect_speech(signal, options.sample_rate, options.min_speech_s)
+    if activity.confidence >= vad.PLAUSIBLE:
         kept = activity.kept(options.speech_margin_ms / 1000, options.shortest_cut_s)
         signal = signal[np.repeat(kept, round(vad.SHIFT_S * options.sample_rate))[: len(signal)]]
     elif required:
         speech_features(signal, options)  # This names a plainer cause, if there is one.
         raise _too_noisy(f"under {options.min_speech_s:g} s of it sounds like speech")
-    offset = signal.mean()
-    return signal - offset if abs(offset) > HARMLESS_OFFSET * signal.std() else signal
+    if abs(offset := signal.mean()) > HARMLESS_OFFSET * signal.std():
+        signal = signal - offset
+    return signal, activity.confidence >= vad.CLEAR or not required
+
+
+def speech_samples(signal: Array, options: FeatureOptions, *, required: bool) -> Array:
+    """All that any stream is given of a signal."""
+    return find_speech(signal, options, required=required)[0]
 
 
 def _seconds(frames: Array, options: FeatureOptions) -> float:

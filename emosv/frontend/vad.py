@@ -23,15 +23,14 @@ POWER_FLOOR = 1e-11  # for a signal of peak 1
 DILATIONS = 1, 1, 2, 4, 8, 16  # of each convolution's three taps
 BLOCK_FRAMES = 3000  # so that memory does not grow with the recording
 
-# A run of frames over the first probability is speech if one of them reaches the second.
-LIKELY, SURE = 0.3, 0.9
+# Probabilities of speech. A run of frames over LIKELY is speech if one of them is CLEAR, or among
+# the recording's best. Those best must reach PLAUSIBLE for a test, and CLEAR for an enrolment.
+LIKELY, PLAUSIBLE, CLEAR = 0.3, 0.7, 0.965
 
 
 class Activity(NamedTuple):
-    """A flag for each frame."""
-
-    sure: Array
-    speech: Array
+    confidence: float  # the probability of speech that the recording's best frames reach
+    speech: Array  # a flag for each frame
     other: Array
 
     def kept(self, margin_s: float, shortest_cut_s: float) -> Array:
@@ -108,8 +107,11 @@ def _runs_with(flags: Array, marks: Array) -> Array:
     return np.bincount(runs, marks)[runs] > 0
 
 
-def detect_speech(signal: Array, rate: int) -> Activity:
-    probabilities = class_probabilities(signal, rate)
-    sure = probabilities[:, SPEECH] > SURE
-    speech = _runs_with(probabilities[:, SPEECH] > LIKELY, sure)
-    return Activity(sure, speech, ~speech & (probabilities[:, PAUSE] < probabilities[:, OTHER]))
+def detect_speech(signal: Array, rate: int, least_s: float) -> Activity:
+    """The best frames are those that together last `least_s`."""
+    probabilities, count = class_probabilities(signal, rate), max(1, round(least_s / SHIFT_S))
+    of_speech = probabilities[:, SPEECH]
+    confidence = float(np.sort(of_speech)[-count]) if len(of_speech) >= count else 0.0
+    speech = _runs_with(of_speech > LIKELY, of_speech >= np.clip(confidence, PLAUSIBLE, CLEAR))
+    is_other = ~speech & (probabilities[:, PAUSE] < probabilities[:, OTHER])
+    return Activity(confidence, speech, is_other)
