@@ -26,6 +26,7 @@ from emosv.types import Array
 CHANNELS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 64, 24, 4e-3, 0.1
 SPEECH_CLIPS, SOUND_CLIPS = 3500, 3000  # drawn from each folder
 SYNTHETIC_VOICES, SYNTHETIC_SOUNDS, STEADY_NOISES = 1500, 200, 300  # the second of each kind
+LAST_STEPS, LAST_LEARNING_RATE, LAST_VOICE_CLIPS = 1500, 4e-4, 6000
 LONGEST_S = 40  # of a file
 HELD_OUT = 10  # one in so many
 
@@ -51,13 +52,19 @@ class Network(torch.nn.Module):
             hidden = hidden + output if number else output
         return self.output(hidden)
 
-    def save(self, path: Path) -> None:
+    def fold(self) -> None:
+        """Fold each batch normalisation into its convolution."""
+        self.layers = torch.nn.ModuleList(
+            torch.nn.utils.fuse_conv_bn_eval(*layer) for layer in self.eval().layers
+        )
+
+    def weights(self) -> dict[str, torch.Tensor]:
+        """Of a folded network, as the package stores them."""
         weights = {"output_weight": self.output.weight[..., 0].T, "output_bias": self.output.bias}
-        for number, layer in enumerate(self.eval().layers):
-            folded = torch.nn.utils.fuse_conv_bn_eval(*layer)
-            weights[f"weight{number}"] = folded.weight.permute(2, 1, 0).flatten(0, 1)
-            weights[f"bias{number}"] = folded.bias
-        np.savez(path, **{name: array.detach().half().numpy() for name, array in weights.items()})
+        for number, layer in enumerate(self.layers):
+            weights[f"weight{number}"] = layer.weight.permute(2, 1, 0).flatten(0, 1)
+            weights[f"bias{number}"] = layer.bias
+        return weights
 
 
 def first_channel(path: str | Path) -> Array:
@@ -87,13 +94,14 @@ def clips(signals: Sequence[Array], is_speech: bool, total: int) -> list[Clip]:
     return [clip for made in Parallel(-1)(jobs) for clip in made]
 
 
-def train(scenes: Scenes, steps: int) -> Network:
-    torch.manual_seed(0)
+def train(network: Network, scenes: Scenes, steps: range, learning_rate: float) -> None:
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    network = Network().to(device)
+    network.to(device).train()
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, steps, pct_start=0.1)
-    seeds, workers = range(steps * BATCH), max(0, cpu_count() - 2)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, learning_rate, len(steps), pct_start=0.1
+    )
+    seeds, workers = range(steps.start * BATCH, steps.stop * BATCH), max(0, cpu_count() - 2)
     batches = torch.utils.data.DataLoader(scenes, BATCH, sampler=seeds, num_workers=workers)
     for inputs, classes in tqdm(batches, "training", mininterval=30):
         logits = network(inputs.to(device).transpose(1, 2))
@@ -102,7 +110,7 @@ def train(scenes: Scenes, steps: int) -> Network:
         loss.backward()
         optimiser.step()
         schedule.step()
-    return network.cpu()
+    network.cpu()
 
 
 def show_thresholds(speech: Sequence[Array], others: Sequence[Array]) -> None:
@@ -143,8 +151,16 @@ def main() -> None:
         made = [sounds.synthesise(kind, seed) for seed in range(SYNTHETIC_SOUNDS)]
         others += clips(made, False, len(made))
 
-    scenes = Scenes(speech, others, [steady_noise(rng) for _ in range(STEADY_NOISES)])
-    train(scenes, arguments.steps).save(Path(vad.__file__).with_suffix(".npz"))
+    torch.manual_seed(0)
+    network, steady = Network(), [steady_noise(rng) for _ in range(STEADY_NOISES)]
+    train(network, Scenes(speech, others, steady), range(arguments.steps), LEARNING_RATE)
+    network.fold()
+    # The demo's voices must enrol too. They resemble the synthetic sounds, and need more weight.
+    speech += clips(voices, True, LAST_VOICE_CLIPS)
+    last_steps = range(arguments.steps, arguments.steps + LAST_STEPS)
+    train(network, Scenes(speech, others, steady), last_steps, LAST_LEARNING_RATE)
+    weights = {name: array.detach().half().numpy() for name, array in network.weights().items()}
+    np.savez(Path(vad.__file__).with_suffix(".npz"), **weights)
     show_thresholds(held_out_speech, held_out_others)
 
 

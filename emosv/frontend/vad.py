@@ -25,7 +25,7 @@ BLOCK_FRAMES = 3000  # so that memory does not grow with the recording
 
 # Probabilities of speech. A run of frames over LIKELY is speech if one of them is CLEAR, or among
 # the recording's best. Those best must reach PLAUSIBLE for a test, and CLEAR for an enrolment.
-LIKELY, PLAUSIBLE, CLEAR = 0.3, 0.7, 0.965
+LIKELY, PLAUSIBLE, CLEAR = 0.3, 0.7, 0.97
 
 
 class Activity(NamedTuple):
