@@ -144,8 +144,8 @@ def test_other_models_and_other_files_are_refused_unharmed(recognizer, files, tm
 
 def test_damage_and_later_formats_are_named(recognizer, files):
     with closing(sqlite3.connect(files[1])) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(EmosvError, match="format 2"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(EmosvError, match="format 3"):
         recognizer.speakers()
     next(files[0].glob("*.npz")).write_bytes(b"PK")
     with pytest.raises(EmosvError, match="damaged"):
