@@ -21,7 +21,7 @@ from emosv.systems import Recordings
 from emosv.types import Array
 
 RATE = 16000
-SPEAKERS, ENROLMENT_CLIPS, TEST_CLIPS, CLIP_S = 20, 3, 6, 3
+ENROLMENT_CLIPS, TEST_CLIPS, CLIP_S = 3, 6, 3
 
 Rng = np.random.Generator
 Kind = Callable[[Array, Rng], Array]
@@ -89,14 +89,17 @@ def kinds(sounds: Sequence[Path]) -> dict[str, Kind]:
         "a 50 Hz buzz after": after(_time(4) * 50 % 1 - 0.5),
     }
     for number, file in enumerate(sounds):
-        place, sound = (before, after)[number % 2], load_audio(file, RATE).samples[: 5 * RATE]
+        place, sound = (
+            (before, after)[number % 2],
+            load_audio(file, RATE, channel=0).samples[: 5 * RATE],
+        )
         made[f"{file.stem} {place.__name__}"] = place(sound)
     return made
 
 
 def some_trials(condition: Condition) -> Condition:
     enrolled, tested = by_speaker(condition.enroll), by_speaker(condition.tests)
-    speakers = [name for name in enrolled if name in tested][:SPEAKERS]
+    speakers = [name for name in enrolled if name in tested]
     spread = {name: max(1, len(tested[name]) // TEST_CLIPS) for name in speakers}
     return Condition(
         [u for name in speakers for u in enrolled[name][:ENROLMENT_CLIPS]],
@@ -139,7 +142,7 @@ def main() -> None:
     bench = Benchmark(arguments.corpora_dir, arguments.work_dir, arguments.development)
     corpora = {"CREMA-D": bench.cremad(), "LibriSpeech": bench.other_corpus("librispeech")}
     for folder in arguments.model:
-        model, rows = Model(folder), list[list[Cell]]()
+        model, rows = Model(folder, cache=True), list[list[Cell]]()
         for name, kind in kinds(arguments.sound).items():
             rates = (error_rates(model, some_trials(each), kind) for each in corpora.values())
             rows.append([name, *(rate for pair in rates for rate in pair)])
