@@ -14,7 +14,7 @@ from emosv import Model, UnusableAudio, commands
 from emosv.benchmark.channels import RATE, coded, telephone
 from emosv.evaluation.tables import Cell, Table
 from emosv.extraction import source_of
-from emosv.frontend.features import speech_samples
+from emosv.frontend.features import find_speech
 from emosv.frontend.fingerprint import correlations, fingerprint
 from emosv.io.audio import load_audio
 from emosv.io.data import Utterance, by_speaker
@@ -91,8 +91,10 @@ def main() -> None:
             with suppress(UnusableAudio):
                 llrs.setdefault(f"{kind}: {corpus}", []).append(llr_across(model, signals))
         for kind, *signals in pairs(condition):
-            speech = (speech_samples(s.astype("f4"), features, required=False) for s in signals)
-            first, second = (fingerprint(samples, RATE) for samples in speech)
+            first, second = (
+                fingerprint(s, RATE, find_speech(s.astype("f4"), features, required=False).is_kept)
+                for s in signals
+            )
             likenesses.setdefault(kind, []).append(correlations(first, second[None]).item())
     print_shares("refused (%), at an llr under", dict(sorted(llrs.items())), LLRS)
     print_shares("counted as a new take (%), at a correlation under", likenesses, CORRELATIONS)

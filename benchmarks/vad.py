@@ -33,7 +33,7 @@ Detector = Callable[[Array], bool]
 def verdicts(signal: Array) -> tuple[bool, bool]:
     """Whether a model would test it, and whether it would enrol it."""
     try:
-        samples, is_clear = find_speech(signal, OPTIONS, required=True)
+        samples, _, is_clear = find_speech(signal, OPTIONS, required=True)
         speech_features(samples, OPTIONS)
     except UnusableAudio:
         return False, False

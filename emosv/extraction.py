@@ -101,9 +101,11 @@ class StreamExtractor:
         }
 
     def _analyse(self, source: Source, require_speech: bool = True) -> _Analysed:
-        samples, name = source(rate := self._features.sample_rate)
+        signal, name = source(rate := self._features.sample_rate)
         try:
-            samples, is_clear = find_speech(samples, self._features, required=require_speech)
+            samples, is_kept, is_clear = find_speech(
+                signal, self._features, required=require_speech
+            )
             speech = speech_features(samples, self._features)
             vectors = {
                 stream: extract([Waveform(samples, rate)])[0]
@@ -114,7 +116,7 @@ class StreamExtractor:
             raise UnusableAudio(f"{name} is refused: {cause}") from None
         refusal = "" if is_clear else f"{name} is refused for enrolment: {NOT_CLEAR}"
         return _Analysed(
-            speech.frames, speech.seconds, vectors, fingerprint(samples, rate), refusal
+            speech.frames, speech.seconds, vectors, fingerprint(signal, rate, is_kept), refusal
         )
 
     def _finish(self, batch: Sequence[_Analysed]) -> list[Take]:

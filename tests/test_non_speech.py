@@ -24,7 +24,7 @@ UNSEEN_SEED = 2000  # The VAD was trained on lower ones.
 
 def refusal(signal, options=DEFAULT):
     try:
-        samples, is_clear = find_speech(signal.astype("f4"), options, required=True)
+        samples, _, is_clear = find_speech(signal.astype("f4"), options, required=True)
         speech_features(samples, options)
     except UnusableAudio as cause:
         return str(cause)

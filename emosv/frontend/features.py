@@ -40,30 +40,37 @@ def _too_noisy(cause: str) -> UnusableAudio:
     )
 
 
-def find_speech(signal: Array, options: FeatureOptions, *, required: bool) -> tuple[Array, bool]:
-    """Return the samples that the VAD keeps, and whether they are clearly enough speech to enrol.
+class Found(NamedTuple):
+    """What the VAD keeps of a signal."""
 
-    A signal with too little speech is refused if speech is `required`. Otherwise a corpus's label
-    vouches for it, and it is kept whole.
-    """
+    samples: Array
+    is_kept: Array | bool  # for each sample of the signal, or for all
+    is_clear: bool  # It is clearly enough speech to enrol.
+
+
+def find_speech(signal: Array, options: FeatureOptions, *, required: bool) -> Found:
+    """A signal with too little speech is refused if speech is `required`. Otherwise a corpus's
+    label vouches for it, and it is kept whole."""
     if options.vad == "energy":
-        return signal, True
+        return Found(signal, True, True)
     peak_of(signal)
     activity = vad.detect_speech(signal, options.sample_rate, options.min_speech_s)
+    is_kept: Array | bool = True
     if activity.confidence >= vad.PLAUSIBLE:
-        kept = activity.kept(options.speech_margin_ms / 1000, options.shortest_cut_s)
-        signal = signal[np.repeat(kept, round(vad.SHIFT_S * options.sample_rate))[: len(signal)]]
+        frames = activity.kept(options.speech_margin_ms / 1000, options.shortest_cut_s)
+        is_kept = np.repeat(frames, round(vad.SHIFT_S * options.sample_rate))[: len(signal)]
+        signal = signal[is_kept]
     elif required:
         speech_features(signal, options)  # This names a plainer cause, if there is one.
         raise _too_noisy(f"under {options.min_speech_s:g} s of it sounds like speech")
     if abs(offset := signal.mean()) > HARMLESS_OFFSET * signal.std():
         signal = signal - offset
-    return signal, activity.confidence >= vad.CLEAR or not required
+    return Found(signal, is_kept, activity.confidence >= vad.CLEAR or not required)
 
 
 def speech_samples(signal: Array, options: FeatureOptions, *, required: bool) -> Array:
     """All that any stream is given of a signal."""
-    return find_speech(signal, options, required=required)[0]
+    return find_speech(signal, options, required=required).samples
 
 
 def _seconds(frames: Array, options: FeatureOptions) -> float:

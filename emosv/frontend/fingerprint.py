@@ -20,10 +20,20 @@ FILE_RATE = 8000
 LEAST_CORRELATION = 0.72  # of two copies; benchmarks/enrolment.py measures it
 
 
-def fingerprint(speech: Array, rate: int) -> Array:
-    """Of the middle of a recording's speech: int8, of the shape SHAPE."""
-    length = round((FRAMES + 4) * vad.SHIFT_S * rate)
-    middle = speech[max(0, len(speech) - length) // 2 :][:length]
+def fingerprint(signal: Array, rate: int, is_speech: Array | bool = True) -> Array:
+    """Of the speech around the median of its energy: int8, of the shape SHAPE.
+
+    Other sound is muted and not cut out, since the VAD may cut two copies in different places.
+    """
+    shift = round(vad.SHIFT_S * rate)
+    speech = np.pad(signal, (0, -len(signal) % shift + shift))
+    speech[: len(signal)] *= is_speech
+    energy = np.cumsum(speech.reshape(-1, shift).var(1))
+    first, length = (
+        max(0, int(np.searchsorted(energy, energy[-1] / 2)) - FRAMES // 2),
+        (FRAMES + 4) * shift,
+    )
+    middle = speech[first * shift :][:length]
     powers = vad.band_powers(np.pad(middle, (0, length - len(middle))), rate)[: FRAMES + 4, BANDS]
     slopes = np.diff(powers**0.25, axis=1)
     # Two frames are pooled on either side, so that a copy may be half a frame out of step.
@@ -32,12 +42,10 @@ def fingerprint(speech: Array, rate: int) -> Array:
 
 
 def of_file(path: Path) -> Array:
-    """Of the file's loudest part, in its mix or, if its channels cannot be mixed, the first."""
+    """Of the file's mix or, if its channels cannot be mixed, of the first."""
 
     def of_channel(channel: int | None) -> Array:
-        signal = load_audio(path, FILE_RATE, channel=channel).samples
-        middle = np.searchsorted(energy := np.cumsum(np.square(signal)), energy[-1:].sum() / 2)
-        return fingerprint(signal[max(0, middle - FILE_RATE) : middle + FILE_RATE], FILE_RATE)
+        return fingerprint(load_audio(path, FILE_RATE, channel=channel).samples, FILE_RATE)
 
     with suppress(EmosvError):
         return of_channel(None)
