@@ -433,7 +433,7 @@ def test_a_users_file_with_the_name_of_a_table_is_kept(files, tmp_path, table):
 
 
 def test_a_folder_whose_list_has_no_digests_is_replaced(files, tmp_path):
-    (tmp_path / command.WRITTEN).write_text("results.json\n")
+    (tmp_path / ".emosv-evaluate").write_text("results.json\n")
     (tmp_path / "results.json").write_text("{}")
     evaluate("--trials", files / "list", "--out", tmp_path, files / "base.txt")
     assert json.loads((tmp_path / "results.json").read_bytes())["headline"] == "base"
