@@ -22,6 +22,7 @@ from emosv.io.audio import load_audio
 from emosv.io.hub import find_encoder
 from emosv.models.vectors import unit_length
 from emosv.streams import EncoderStream
+from emosv.threads import one_blas_thread
 from emosv.types import Array
 
 RATE, BATCH, LONGEST_S = 16000, 4, 30
@@ -54,6 +55,7 @@ def quantised(model: Path, threads: int) -> Any:
         return session(copy, threads)
 
 
+@one_blas_thread  # as in use; an idle BLAS thread spins, and would count as CPU time
 def main() -> None:
     parser = commands.Parser(__doc__)
     parser.add_argument("--clips", type=commands.at_least_one, default=48)
