@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import jinja2
-
 from emosv import __version__
 from emosv.benchmark.conditions import VERSION
 from emosv.benchmark.results import DCF, REPLICATES
 from emosv.benchmark.tables import Tables
+from emosv.evaluation.page import render_page
 from emosv.io.files import write_text
 from emosv.sound_folder import SoundFolder
 
@@ -30,13 +29,8 @@ def write_report(tables: Tables, sounds: Mapping[str, SoundFolder | None], folde
     cautions = [f"{t.caption}: {len(t.rows)} (tables/{t.name}.csv)." for t in left_out if t.rows]
     if any(protocol.synthetic for protocol in tables.benchmark.protocols):
         cautions.append("Figures on synthetic data say nothing about real speech.")
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("emosv.benchmark", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    page = environment.get_template("report.html").render(
+    page = render_page(
+        "emosv.benchmark",
         benchmark=tables.benchmark,
         clean=clean,
         differences=differences,

@@ -7,12 +7,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from emosv import __version__
 from emosv.evaluation import figures, paper_figures, partitions, result_tables, style
 from emosv.evaluation.evaluation import Evaluation
+from emosv.evaluation.page import render_page
 from emosv.evaluation.presentation import Presentation
 from emosv.evaluation.results import AS_NAMED, Results, write_results
 from emosv.evaluation.tables import Table
@@ -89,13 +89,8 @@ def write_report(results: Results, folder: Path, settings: str = "") -> None:
                 paper_figures.error_analysis,
             )
         }
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("emosv.evaluation", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    page = environment.get_template("report.html").render(
+    page = render_page(
+        "emosv.evaluation",
         evaluation=evaluation,
         results=results,
         llr_systems=[
