@@ -15,15 +15,15 @@ from common import path
 from conditions import Benchmark, Condition
 
 from emosv import Model, commands
+from emosv.augment.sound_folder import open_sounds
 from emosv.benchmark import conditions
 from emosv.benchmark.channels import RATE
-from emosv.corpus_input import SESSION
+from emosv.corpus.named import SESSION
+from emosv.deploy.extraction import source_of
 from emosv.evaluation import metrics
 from emosv.evaluation.tables import Cell, Table
-from emosv.extraction import source_of
 from emosv.io.audio import load_audio
 from emosv.io.data import Utterance, by_speaker
-from emosv.sound_folder import open_sounds
 from emosv.systems import Recordings
 from emosv.systems.adaptation import adapt, corpus_of
 from emosv.systems.final import Final, FinalScores

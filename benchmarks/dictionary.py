@@ -17,9 +17,9 @@ import spams
 from common import hardware, path
 
 from emosv import commands
+from emosv.config.loading import load_config
 from emosv.errors import EmosvError
 from emosv.models import projections, sparse
-from emosv.pipeline.config import load_config
 from emosv.pipeline.training import read_ivectors
 from emosv.types import Array
 

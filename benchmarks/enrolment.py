@@ -12,13 +12,13 @@ from conditions import Benchmark, Condition
 
 from emosv import Model, UnusableAudio, commands
 from emosv.benchmark.channels import RATE, coded, telephone
+from emosv.deploy.extraction import source_of
+from emosv.deploy.one_voice import LEAST_LLR, odd_voice, stretches_of
 from emosv.evaluation.tables import Cell, Table
-from emosv.extraction import source_of
 from emosv.frontend.features import find_speech
 from emosv.frontend.fingerprint import correlations, fingerprint
 from emosv.io.audio import load_audio
 from emosv.io.data import Utterance, by_speaker
-from emosv.one_voice import LEAST_LLR, odd_voice, stretches_of
 from emosv.types import Array
 
 SPEAKERS, LONGEST_S = 20, 8

@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from emosv import commands
+from emosv.augment.kinds import AUGMENTED, read_augmentations
+from emosv.config.loading import load_config
 from emosv.evaluation.tables import Cell, Table
 from emosv.io.archives import Archived, Record, load_batches
-from emosv.io.augmentations import AUGMENTED, read_augmentations
 from emosv.io.data import read_data
 from emosv.models.training import BATCH_UTTERANCES, train_extractor
-from emosv.pipeline.config import load_config
 from emosv.pipeline.parts import TRAINING, read_indexes, sample
 
 HELD_OUT_UTTERANCES = 2000  # at most

@@ -18,16 +18,16 @@ from pathlib import Path
 from common import RECIPE, Run, as_wav, hardware, path, peak_gflops, timed_recipe
 
 from emosv import commands
+from emosv.config.loading import load_config
 from emosv.errors import EmosvError
 from emosv.evaluation import metrics
 from emosv.evaluation.tables import Cell, Table
-from emosv.io import kaldi_models
+from emosv.formats import kaldi_models
 from emosv.io.archives import load, read_scp, write_ark, write_scp
 from emosv.io.arrays import load_model
 from emosv.io.pairs import read_scores
 from emosv.io.tables import read_numbers, write_table
 from emosv.models.ubm import Ubm
-from emosv.pipeline.config import load_config
 from emosv.pipeline.experiment import Experiment
 
 STAGES = {"features": 2, "ubm": 3, "extractor": 4, "ivectors": 5}

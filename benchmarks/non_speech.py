@@ -13,8 +13,8 @@ from common import path
 from conditions import Benchmark, Condition
 
 from emosv import Model, commands
+from emosv.deploy.extraction import Take, source_of
 from emosv.evaluation.tables import Cell, Table
-from emosv.extraction import Take, source_of
 from emosv.io.audio import load_audio
 from emosv.io.data import Utterance, by_speaker
 from emosv.systems import Recordings

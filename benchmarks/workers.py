@@ -20,13 +20,13 @@ from common import path
 from distributed import LocalCluster
 
 from emosv import commands
+from emosv.config.loading import load_config
 from emosv.evaluation.tables import Cell, Table
 from emosv.models.training import extractor_shard_size
 from emosv.options import Config
-from emosv.pipeline.cluster import NO_HTTP
-from emosv.pipeline.command import Command
-from emosv.pipeline.config import load_config
-from emosv.pipeline.jobs import Jobs
+from emosv.parallel.cluster import NO_HTTP
+from emosv.parallel.command import Command
+from emosv.parallel.jobs import Jobs
 from emosv.pipeline.parts import TRAINING, read_indexes
 
 FINISHED = r"finished in (\S+) s"

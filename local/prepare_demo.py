@@ -16,7 +16,7 @@ LAST_TRAINING_VOICE, LAST_ENROLMENT_SENTENCE = "s24", "t03"
 
 
 def obtain(corpus: Path) -> None:
-    from emosv.synthetic import write_corpus
+    from emosv.corpus.synthetic import write_corpus
 
     write_corpus(corpus, VOICES, SENTENCES)
 

@@ -8,7 +8,7 @@ on the rest.
 from pathlib import Path
 
 from emosv.corpus import add_trials_option, describe, run_preparation, write_own_corpus
-from emosv.corpus_folders import read_speaker_folders
+from emosv.corpus.folders import read_speaker_folders
 
 
 def prepare(corpus: Path, data: Path, trials: Path | None = None) -> None:

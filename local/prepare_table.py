@@ -9,7 +9,7 @@ others enrol on neutral takes and are tested on the rest.
 from pathlib import Path
 
 from emosv.corpus import add_trials_option, run_preparation, write_own_corpus
-from emosv.corpus_table import add_table_options, read_corpus_table
+from emosv.corpus.table import add_table_options, read_corpus_table
 
 
 def prepare(

@@ -9,8 +9,8 @@ from emosv.io.archives import Record, load_batches
 from emosv.io.arrays import load_model, save_model
 from emosv.models.ivector import Extractor
 from emosv.models.ubm import Ubm
+from emosv.parallel.resources import EXTRACTOR_BATCH, extractor_bytes
 from emosv.pipeline.parts import parts_in, read_indexes, transform_archives
-from emosv.pipeline.resources import EXTRACTOR_BATCH, extractor_bytes
 from emosv.pipeline.step import Step, run_step
 from emosv.streams import IVectorStream
 from emosv.types import Array

@@ -8,9 +8,9 @@ import os
 from collections.abc import Container, Iterator
 from pathlib import Path
 
+from emosv.augment.kinds import AUGMENTED
 from emosv.errors import EmosvError
 from emosv.io.archives import read_foreign_vectors, write_ark, write_scp
-from emosv.io.augmentations import AUGMENTED
 from emosv.io.data import Utterance
 from emosv.io.tables import composed
 from emosv.pipeline.arguments import Audio, Usable

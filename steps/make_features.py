@@ -15,18 +15,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from emosv.augment.kinds import AUGMENTED
+from emosv.augment.plan import Plan, augmented_features, plan_augmentations
+from emosv.corpus.signals import by_recording, opened
 from emosv.errors import EmosvError, UnusableAudio
 from emosv.frontend.features import Speech, speech_features, speech_samples
 from emosv.io.archives import ark_writer, write_scp
-from emosv.io.augmentations import AUGMENTED
 from emosv.io.data import Utterance, read_data
 from emosv.io.tables import read_table, write_table
 from emosv.options import Config
+from emosv.parallel.jobs import shards
 from emosv.pipeline.arguments import AudioToAugment
-from emosv.pipeline.augmentations import Plan, augmented_features, plan_augmentations
-from emosv.pipeline.jobs import shards
 from emosv.pipeline.parts import parts_in
-from emosv.pipeline.signals import by_recording, opened
 from emosv.pipeline.step import Step, log, run_step
 
 SHARD_RECORDINGS = 250

@@ -4,13 +4,13 @@
 from pathlib import Path
 
 from emosv.corpus import About
+from emosv.formats.packed import note_missing, pack
+from emosv.formats.schema import Parameters
 from emosv.io.arrays import load_model
-from emosv.packed import note_missing, pack
 from emosv.pipeline.arguments import Models
 from emosv.pipeline.step import Step, log, run_step
 from emosv.pipeline.streams import SavedStream, find_stream
 from emosv.pipeline.training import find_model, left_out_in
-from emosv.schema import Parameters
 from emosv.systems.final import Final
 from emosv.systems.subsystems import streams_of_final
 from emosv.systems.verifier import Verifier

@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from emosv.corpus import About, read_parts
+from emosv.corpus.splits import enrol_again, enrol_everyone, write_split
 from emosv.errors import EmosvError
 from emosv.io.labels import NEUTRAL, emotion_name
 from emosv.options import listed
 from emosv.pipeline.cohort import with_cohort
 from emosv.pipeline.other_corpora import read_others
-from emosv.pipeline.splits import enrol_again, enrol_everyone, write_split
 from emosv.pipeline.step import Step, run_step
 
 

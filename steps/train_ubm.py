@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
+from emosv.augment.kinds import AUGMENTED, read_augmentations
 from emosv.errors import EmosvError
 from emosv.io.archives import Archived, Record
 from emosv.io.arrays import save_model
-from emosv.io.augmentations import AUGMENTED, read_augmentations
 from emosv.io.data import read_data
 from emosv.io.labels import neutral_or_unlabelled
 from emosv.io.tables import read_numbers
 from emosv.models.gmm import Gmm
 from emosv.models.training import train_ubm
 from emosv.options import Config
+from emosv.parallel.jobs import shards
 from emosv.pipeline.arguments import Training
 from emosv.pipeline.checkpoint import Resumable
-from emosv.pipeline.jobs import shards
 from emosv.pipeline.parts import TRAINING, fingerprint, read_indexes, sample
 from emosv.pipeline.step import Step, run_step
 

@@ -6,8 +6,8 @@ from helpers import recipe
 from hypothesis import settings
 
 from emosv.corpus import divide
+from emosv.corpus.synthetic import write_corpus
 from emosv.io.data import PARTS, write_data
-from emosv.synthetic import write_corpus
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")

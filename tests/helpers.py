@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from emosv import synthetic
-from emosv.pipeline.config import load_config
+from emosv.config.loading import load_config
+from emosv.corpus import synthetic
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

@@ -13,12 +13,12 @@ import soundfile
 import soxr
 from helpers import call, settings, speech
 
+from emosv.corpus.signals import by_recording, opened
 from emosv.errors import EmosvError
 from emosv.frontend.features import speech_features
 from emosv.io import compressed
 from emosv.io.audio import each_recording, load_audio, open_audio
 from emosv.io.data import read_data, write_data
-from emosv.pipeline.signals import by_recording, opened
 
 OPTIONS = settings(
     "features.cepstra=13", "features.deltas=0", "features.speech_margin_ms=9000"

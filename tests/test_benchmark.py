@@ -13,21 +13,21 @@ from helpers import ROOT, emosv, recipe, script, settings, speech, stages_run, v
 from test_encoder import tiny_encoder
 
 from emosv import Model, UnusableAudio
+from emosv.augment.channels import Channel, RecordedNoise
+from emosv.augment.kinds import ROOM, Augmentation
+from emosv.augment.plan import through_channel
+from emosv.augment.sound_folder import open_sounds
 from emosv.benchmark import protocol
 from emosv.benchmark.conditions import VERSION, all_conditions, choose
 from emosv.benchmark.protocol import channel_subset, enrolment_of, identity, read_protocol
 from emosv.corpus import read_parts
-from emosv.corpus_input import read_corpus
+from emosv.corpus.named import read_corpus
+from emosv.corpus.splits import enrol_in
+from emosv.corpus.synthetic import write_corpus
+from emosv.deploy.extraction import Take, source_of
 from emosv.evaluation import metrics
-from emosv.extraction import Take, source_of
-from emosv.frontend.channels import Channel, RecordedNoise
-from emosv.io.augmentations import ROOM, Augmentation
 from emosv.io.data import Utterance, read_data, write_data
 from emosv.io.trials import Enrolment, Trials, all_trials
-from emosv.pipeline.augmentations import through_channel
-from emosv.pipeline.splits import enrol_in
-from emosv.sound_folder import open_sounds
-from emosv.synthetic import write_corpus
 
 PACKED = ROOT / "tests/data/version5/model"
 ODD_NAME = "<i>a&b_1"

@@ -17,9 +17,9 @@ from distributed import LocalCluster
 from helpers import call, recipe, recipe_command, scores
 from mock_queue import LOOPBACK, MockQueue, until
 
+from emosv.config.recipe_files import lay_out
 from emosv.io.data import read_data, write_data
-from emosv.pipeline.cluster import NO_HTTP
-from emosv.pipeline.layout import lay_out
+from emosv.parallel.cluster import NO_HTTP
 
 QUICK = "--set", "systems=plda", "--stop-stage", 8
 SLURM_CONF = """

@@ -14,12 +14,14 @@ import pytest
 import soundfile
 from helpers import ROOT, call, speech
 
-from emosv import EmosvError, Model, Recognizer, UnusableAudio, cli, extraction
-from emosv import model as model_module
-from emosv.io import audio, speakers
+from emosv import EmosvError, Model, Recognizer, UnusableAudio, cli
+from emosv.deploy import extraction
+from emosv.deploy import model as model_module
+from emosv.formats import speakers
+from emosv.formats.packed import note_missing, pack, pack_adapted, unpack
+from emosv.io import audio
 from emosv.io.archives import read_foreign_vectors
 from emosv.io.trials import REJECTED
-from emosv.packed import note_missing, pack, pack_adapted, unpack
 
 STORED = ROOT / "tests/data/version4"
 MODEL = STORED / "model"

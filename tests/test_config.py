@@ -3,8 +3,8 @@
 import pytest
 from helpers import ROOT, settings
 
+from emosv.config.loading import load_site, to_yaml
 from emosv.errors import EmosvError
-from emosv.pipeline.config import load_site, to_yaml
 
 
 @pytest.mark.parametrize(

@@ -15,10 +15,10 @@ from email.utils import formatdate
 import pytest
 from helpers import ROOT, SHARED, call, needs_shared
 
+from emosv.config.recipe_files import lay_out
 from emosv.errors import EmosvError
 from emosv.io import download
 from emosv.io.download import Download, fetch_archive
-from emosv.pipeline.layout import lay_out
 
 
 class RateLimit:

@@ -13,7 +13,7 @@ from stored_audio import RATE, take
 from test_commands import emosv  # noqa: F401
 
 from emosv import Model, Recognizer, UnusableAudio
-from emosv.frontend.codecs import Codec
+from emosv.augment.codecs import Codec
 from emosv.io.data import Utterance, write_data
 
 STORED = ROOT / "tests/data"

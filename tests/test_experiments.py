@@ -12,15 +12,15 @@ import soundfile
 from helpers import ROOT, SMALL, call, needs_kaldi, recipe, scores, script, settings
 
 from emosv.corpus import About, write_own_corpus
+from emosv.corpus.splits import deal_folds, enrol_in
+from emosv.corpus.trial_lists import by_enrolment_emotion, without_duplicates
 from emosv.errors import EmosvError
 from emosv.io.archives import read_foreign_vectors, write_ark, write_scp
 from emosv.io.data import Utterance, read_data, write_data
 from emosv.io.trials import Enrolment, Trials, all_trials
 from emosv.pipeline.experiment import Experiment
 from emosv.pipeline.scoring import Scoring
-from emosv.pipeline.splits import deal_folds, enrol_in
 from emosv.pipeline.systems import Inputs, trained_systems
-from emosv.pipeline.trial_lists import by_enrolment_emotion, without_duplicates
 
 
 def utterances(genders, emotions=("neutral", "anger", "fear"), texts="abcd"):

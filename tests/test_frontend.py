@@ -4,14 +4,15 @@ import python_speech_features as psf
 from helpers import ROOT, settings, speech
 from scipy import signal as dsp
 
+from emosv.augment import voice as augment
+from emosv.augment.channels import Channel
+from emosv.augment.codecs import Codec
+from emosv.augment.unseen_channels import unseen_channel
 from emosv.errors import EmosvError, UnusableAudio
 from emosv.evaluation import formants
-from emosv.frontend import augment, mfcc
-from emosv.frontend.channels import Channel
-from emosv.frontend.codecs import Codec
+from emosv.frontend import mfcc
 from emosv.frontend.features import speech_features
 from emosv.frontend.filter_powers import FilterPowers
-from emosv.frontend.mismatch import unseen_channel
 
 DEFAULT = settings().features
 RNG = np.random.default_rng

@@ -12,8 +12,8 @@ from helpers import ROOT, emosv, settings, speech
 from test_systems import voices
 
 from emosv import Model, Recognizer
+from emosv.formats.packed import pack, unpack
 from emosv.models.trials import TrialIndex
-from emosv.packed import pack, unpack
 from emosv.systems import Recordings
 from emosv.systems.guard import Guard, Readout
 from emosv.systems.guard_training import train_guard

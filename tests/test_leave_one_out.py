@@ -10,8 +10,8 @@ import pytest
 from helpers import SMALL, script, stages_run
 from test_encoder import tiny_encoder
 
+from emosv.augment.kinds import read_augmentations
 from emosv.evaluation.significance import eer_difference
-from emosv.io.augmentations import read_augmentations
 from emosv.io.data import read_data, write_data
 from emosv.pipeline.experiment import Experiment
 

@@ -8,8 +8,8 @@ from test_audio import encode
 from test_own_corpus import prepare, touch
 
 from emosv.cli.inputs import entries_of_names
-from emosv.corpus_folders import read_speaker_folders
-from emosv.corpus_table import read_corpus_table
+from emosv.corpus.folders import read_speaker_folders
+from emosv.corpus.table import read_corpus_table
 from emosv.errors import EmosvError
 from emosv.io.data import Segment, Utterance, read_data, write_data
 

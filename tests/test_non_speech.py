@@ -11,7 +11,7 @@ import soxr
 from helpers import ROOT, SHARED, needs_shared, recipe, settings, speech, vowel_glide
 
 from emosv import Model, Recognizer, UnusableAudio
-from emosv.extraction import NOT_CLEAR
+from emosv.deploy.extraction import NOT_CLEAR
 from emosv.frontend import vad
 from emosv.frontend.features import find_speech, speech_features, speech_samples
 from emosv.io.data import read_data, write_data

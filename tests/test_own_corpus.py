@@ -6,8 +6,8 @@ import pytest
 from helpers import ROOT, script
 
 from emosv.corpus import About, read_parts
-from emosv.corpus_folders import read_speaker_folders
-from emosv.corpus_table import read_corpus_table
+from emosv.corpus.folders import read_speaker_folders
+from emosv.corpus.table import read_corpus_table
 from emosv.errors import EmosvError
 from emosv.io.data import Utterance, read_data, write_data
 

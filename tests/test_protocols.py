@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emosv import protocols
-from emosv.fixed_length import Piece, fixed_segments
+from emosv.corpus.fixed_length import Piece, fixed_segments
 from emosv.io import trials
 from emosv.io.data import Utterance
 

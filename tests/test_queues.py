@@ -12,10 +12,10 @@ from helpers import settings
 from mock_queue import DIALECTS, MockQueue
 
 from emosv.errors import EmosvError
-from emosv.pipeline import cluster, workers
-from emosv.pipeline.command import Command, parse_command
-from emosv.pipeline.jobs import Jobs
-from emosv.pipeline.resources import require_memory
+from emosv.parallel import cluster, workers
+from emosv.parallel.command import Command, parse_command
+from emosv.parallel.jobs import Jobs
+from emosv.parallel.resources import require_memory
 
 SBATCH, QSUB, PBS_QSUB = (
     "sbatch -J emosv --ntasks-per-node=1",

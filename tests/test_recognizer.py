@@ -15,8 +15,8 @@ import soundfile
 from helpers import ROOT, SMALL, call, emosv, scores, speech
 
 from emosv import EmosvError, Recognizer, UnusableAudio
+from emosv.formats.schema import FORMAT
 from emosv.io.data import by_speaker, read_data
-from emosv.schema import FORMAT
 
 STORED = ROOT / "tests/data"
 

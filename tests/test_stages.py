@@ -11,14 +11,14 @@ import pytest
 from helpers import ROOT, SMALL, call, recipe, scores, script, settings, stages_run
 from test_encoder import tiny_encoder
 
+from emosv.config.loading import to_tree, to_yaml
+from emosv.config.recipe_files import lay_out
 from emosv.errors import EmosvError
 from emosv.io.data import read_data, write_data
 from emosv.io.tables import read_table
-from emosv.pipeline.config import to_tree, to_yaml
-from emosv.pipeline.fingerprints import of_corpus
-from emosv.pipeline.layout import lay_out
-from emosv.pipeline.plan import Plan
-from emosv.pipeline.stamps import require_current
+from emosv.runner.fingerprints import of_corpus
+from emosv.runner.plan import Plan
+from emosv.runner.stamps import require_current
 
 STEP = """
 from functools import partial

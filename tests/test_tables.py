@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from emosv.config.loading import leaves, load_config, to_tree
 from emosv.errors import EmosvError
 from emosv.io import archives
 from emosv.io.data import Utterance, read_data, write_data
@@ -17,7 +18,6 @@ from emosv.io.labels import ATTRIBUTES, emotion_name
 from emosv.io.sheets import read_sheet
 from emosv.io.tables import read_table
 from emosv.io.trials import read_trials
-from emosv.pipeline.config import leaves, load_config, to_tree
 
 keys = st.text("abé_1-$<語", min_size=1, max_size=6)
 vectors = arrays.arrays(np.float32, 3, elements=st.floats(-1e6, 1e6, width=32))

@@ -13,10 +13,10 @@ import soxr
 from scipy import ndimage
 from sounds import RATE, Rng, coloured_noise
 
-from emosv import synthetic
+from emosv.augment.channels import Channel, ripple
+from emosv.augment.codecs import Codec
+from emosv.corpus import synthetic
 from emosv.frontend import vad
-from emosv.frontend.channels import Channel, ripple
-from emosv.frontend.codecs import Codec
 from emosv.types import Array
 
 SCENE_FRAMES = 300

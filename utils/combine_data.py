@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from emosv import commands
-from emosv.corpus_join import keep_apart
+from emosv.corpus.joining import keep_apart
 from emosv.io.data import read_data, write_new_data
 
 

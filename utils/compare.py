@@ -24,7 +24,7 @@ from emosv.evaluation.presentation import (
 )
 from emosv.evaluation.stored_results import Tree, read_results, stored_eer_difference, trials_digest
 from emosv.evaluation.tables import Cell, PValue, Table
-from emosv.pipeline.stamps import require_current
+from emosv.runner.stamps import require_current
 
 BASELINE = (
     "a system (of the first folder that has it), FOLDER:SYSTEM, or a folder, to compare each "

@@ -17,7 +17,10 @@ from pathlib import Path
 import numpy as np
 
 from emosv import commands
+from emosv.config.loading import load_config
 from emosv.corpus import About
+from emosv.corpus.splits import deal_folds, enrol_in
+from emosv.corpus.trial_lists import subset
 from emosv.errors import EmosvError
 from emosv.evaluation import metrics
 from emosv.evaluation.breakdowns import most_reliable
@@ -27,13 +30,10 @@ from emosv.evaluation.tables import Cell, Table
 from emosv.io.data import Utterance, read_data
 from emosv.io.labels import NEUTRAL
 from emosv.pipeline.conditions import Condition, under, write_conditions
-from emosv.pipeline.config import load_config
 from emosv.pipeline.experiment import Experiment
 from emosv.pipeline.mismatched import mismatched
-from emosv.pipeline.runs import handed_on, run_recipe
-from emosv.pipeline.splits import deal_folds, enrol_in
 from emosv.pipeline.step import add_shared_options
-from emosv.pipeline.trial_lists import subset
+from emosv.runner.runs import handed_on, run_recipe
 
 RECIPE = Path(__file__).absolute().parent.parent
 RESULTS = {"clean": "results.json", "mismatch": "mismatch/results.json"}

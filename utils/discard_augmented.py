@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from emosv import commands
-from emosv.pipeline.stamps import stamps_in, write_stamp
+from emosv.runner.stamps import stamps_in, write_stamp
 
 
 def main() -> None:

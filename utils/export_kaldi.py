@@ -4,13 +4,13 @@
 from pathlib import Path
 
 from emosv import commands
+from emosv.config.loading import load_config
 from emosv.errors import EmosvError
-from emosv.io import kaldi_models
+from emosv.formats import kaldi_models
 from emosv.io.arrays import load_model
 from emosv.io.files import replacing
 from emosv.models.ivector import Extractor
 from emosv.models.ubm import Ubm
-from emosv.pipeline.config import load_config
 from emosv.pipeline.training import read_ivectors
 from emosv.systems.plda import PldaSystem
 

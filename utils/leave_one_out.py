@@ -20,9 +20,11 @@ from pathlib import Path
 from emosv import commands
 from emosv.benchmark.protocol import enrolment_of, read_protocol
 from emosv.cli.output_folder import output_folder
+from emosv.config.loading import load_config
 from emosv.corpus import make_id, own_trials, user_path, write_parts
-from emosv.corpus_input import NamedCorpus, read_corpus
-from emosv.corpus_join import corpus_about, keep_apart
+from emosv.corpus.joining import corpus_about, keep_apart
+from emosv.corpus.named import NamedCorpus, read_corpus
+from emosv.corpus.splits import every_utterance
 from emosv.errors import EmosvError
 from emosv.evaluation.bootstrap import Bootstrap, Measure
 from emosv.evaluation.partitions import ALL, whole
@@ -31,11 +33,9 @@ from emosv.evaluation.significance import paired_test
 from emosv.evaluation.tables import Cell, PValue, Table
 from emosv.io.files import digest, file_digest, read_text, write_text
 from emosv.options import Config
-from emosv.pipeline.config import load_config
 from emosv.pipeline.experiment import Experiment, report_presentation
-from emosv.pipeline.runs import handed_on, run_recipe
-from emosv.pipeline.splits import every_utterance
 from emosv.pipeline.step import add_shared_options
+from emosv.runner.runs import handed_on, run_recipe
 
 RECIPE = Path(__file__).absolute().parent.parent
 MARK = ".leave_one_out"  # shows that a folder is this script's to overwrite

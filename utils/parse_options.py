@@ -23,23 +23,23 @@ from typing import Any
 from msgspec.structs import replace as changed
 
 from emosv import commands
-from emosv.bare_encoder import is_encoder
+from emosv.config.loading import load_config, to_tree, to_yaml
+from emosv.config.registry import is_built_in, load_plugins
+from emosv.deploy.bare_encoder import is_encoder
 from emosv.errors import EmosvError, nearest
+from emosv.formats.packed import unpack
 from emosv.io.files import read_text
 from emosv.io.hub import ALIASES, EncoderName
 from emosv.io.labels import NEUTRAL
 from emosv.options import Config, Options
-from emosv.packed import unpack
-from emosv.pipeline.command import parse_command
-from emosv.pipeline.config import load_config, to_tree, to_yaml
+from emosv.parallel.command import parse_command
+from emosv.parallel.resources import require_memory
 from emosv.pipeline.experiment import report_presentation
-from emosv.pipeline.folders import Folders, Request
-from emosv.pipeline.plan import CORPUS_LOCK, DATA_LOCK, Plan
-from emosv.pipeline.resources import require_memory
-from emosv.pipeline.stages import LAST_DATA_STAGE
 from emosv.pipeline.step import add_shared_options
 from emosv.pipeline.systems import is_back_end
-from emosv.registry import is_built_in, load_plugins
+from emosv.runner.folders import Folders, Request
+from emosv.runner.plan import CORPUS_LOCK, DATA_LOCK, Plan
+from emosv.runner.stages import LAST_DATA_STAGE
 from emosv.streams import chosen_streams, standalone_streams
 from emosv.systems import check, chosen_systems
 from emosv.systems.encoder_cosine import EncoderCosine

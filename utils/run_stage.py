@@ -7,8 +7,8 @@ Each argument with a slash is an input, but for the last one, which is the outpu
 import argparse
 
 from emosv import commands
-from emosv.pipeline.plan import Plan
-from emosv.pipeline.stages import Stage
+from emosv.runner.plan import Plan
+from emosv.runner.stages import Stage
 
 
 def main() -> None:

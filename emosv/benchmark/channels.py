@@ -13,9 +13,9 @@ import soxr
 from numpy.random import Generator
 from scipy import signal as dsp
 
-from emosv.frontend.channels import looped
-from emosv.frontend.codecs import Codec
-from emosv.frontend.mismatch import shoebox, unseen_channel
+from emosv.augment.channels import looped
+from emosv.augment.codecs import Codec
+from emosv.augment.unseen_channels import shoebox, unseen_channel
 from emosv.types import Array
 
 RATE = 16000

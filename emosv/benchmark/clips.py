@@ -5,10 +5,10 @@ from itertools import batched, chain, groupby
 
 from emosv.benchmark.channels import RATE
 from emosv.benchmark.conditions import Condition
+from emosv.corpus.signals import by_recording
+from emosv.deploy.model import progress
 from emosv.io.audio import open_audio, resample
 from emosv.io.data import Utterance
-from emosv.model import progress
-from emosv.pipeline.signals import by_recording
 from emosv.threads import cores, in_threads
 from emosv.types import Array
 

@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
+from emosv.augment.kinds import seeded_by
+from emosv.augment.sound_folder import SoundFolder
 from emosv.benchmark import channels
 from emosv.benchmark.channels import RATE, Channel, Sound, coded, in_room, saved_as, with_noise
 from emosv.errors import EmosvError, nearest
-from emosv.io.augmentations import seeded_by
-from emosv.sound_folder import SoundFolder
 from emosv.types import Array
 
 # It seeds every draw. Raise it with any change to the trials, the subset or a channel.

@@ -9,19 +9,19 @@ from pathlib import Path
 
 import numpy as np
 
+from emosv.augment.kinds import seeded_by
 from emosv.benchmark.channels import RATE
 from emosv.benchmark.clips import map_batches, read_clips
 from emosv.benchmark.conditions import CLEAN, VERSION, Condition
 from emosv.corpus import own_trials, read_parts, write_own_corpus
-from emosv.corpus_input import NamedCorpus
+from emosv.corpus.named import NamedCorpus
+from emosv.corpus.splits import enrol_in, every_utterance
+from emosv.corpus.trial_lists import Duplicate, require_both_kinds, subset, without_duplicates
 from emosv.errors import EmosvError
-from emosv.io.augmentations import seeded_by
 from emosv.io.data import Utterance
 from emosv.io.files import digest
 from emosv.io.labels import NEUTRAL
 from emosv.io.trials import Enrolment, Trials, all_trials
-from emosv.pipeline.splits import enrol_in, every_utterance
-from emosv.pipeline.trial_lists import Duplicate, require_both_kinds, subset, without_duplicates
 
 SPEAKERS, TAKES, TESTS = 20, 3, 150  # of the subset, at most
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from emosv import __version__
+from emosv.augment.sound_folder import SoundFolder
 from emosv.benchmark.conditions import VERSION
 from emosv.benchmark.results import DCF, REPLICATES
 from emosv.benchmark.tables import Tables
 from emosv.evaluation.page import render_page
 from emosv.io.files import write_text
-from emosv.sound_folder import SoundFolder
 
 PAGE, CSV = "index.html", "benchmark.csv"
 OUTPUTS = PAGE, CSV, "tables/*.tex", "tables/*.csv"

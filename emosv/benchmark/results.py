@@ -13,11 +13,11 @@ from emosv.benchmark.conditions import Condition
 from emosv.benchmark.peers import PeerData, Scored
 from emosv.benchmark.protocol import Protocol, enrolment_of
 from emosv.benchmark.scoring import score_condition
+from emosv.deploy.model import Model
 from emosv.evaluation.bootstrap import Bootstrap, Measure
 from emosv.evaluation.partitions import ALL, whole
 from emosv.io.data import Utterance
 from emosv.io.trials import Trials
-from emosv.model import Model
 from emosv.options import DecisionOptions
 
 MEASURES = "eer", "min_dcf", "cllr", "min_cllr", "false_alarm", "miss"

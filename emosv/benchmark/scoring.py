@@ -12,12 +12,12 @@ from emosv.benchmark.clips import clips_by_rate, map_batches
 from emosv.benchmark.conditions import Condition
 from emosv.benchmark.peers import PeerData, Scored
 from emosv.benchmark.protocol import enrolment_of
+from emosv.deploy.extraction import Extracted, Take, already_read
+from emosv.deploy.model import Model
 from emosv.errors import EmosvError
-from emosv.extraction import Extracted, Take, already_read
 from emosv.io.audio import Signal
 from emosv.io.data import Utterance
 from emosv.io.trials import REJECTED, Trials
-from emosv.model import Model
 from emosv.models.trials import TrialIndex
 from emosv.systems import Recordings
 

@@ -7,11 +7,11 @@ from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from emosv.answers import Answer
 from emosv.cli.arguments import COSTS
+from emosv.deploy.answers import Answer
+from emosv.deploy.recognizer import Recognizer
 from emosv.errors import EmosvError
 from emosv.io.labels import UNKNOWN
-from emosv.recognizer import Recognizer
 
 
 def open_recognizer(arguments: Namespace) -> Recognizer:

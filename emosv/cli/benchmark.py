@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from emosv.answers import DecisionRule
+from emosv.augment.sound_folder import open_sounds
 from emosv.benchmark.channels import RATE
 from emosv.benchmark.conditions import all_conditions, choose
 from emosv.benchmark.peers import parse_peer
@@ -22,13 +22,13 @@ from emosv.benchmark.results import Benchmark, System
 from emosv.benchmark.tables import Tables
 from emosv.cli.arguments import add_channel, path
 from emosv.cli.output_folder import output_folder
-from emosv.corpus_input import NamedCorpus, read_corpus
-from emosv.corpus_join import keep_apart
-from emosv.corpus_table import add_table_options
+from emosv.corpus.joining import keep_apart
+from emosv.corpus.named import NamedCorpus, read_corpus
+from emosv.corpus.table import add_table_options
+from emosv.deploy.answers import DecisionRule
+from emosv.deploy.model import Model
 from emosv.errors import EmosvError, nearest
 from emosv.io.data import Utterance
-from emosv.model import Model
-from emosv.sound_folder import open_sounds
 
 Named = tuple[str, str]  # the name, which may be empty, and what it names
 

@@ -14,17 +14,17 @@ import numpy as np
 
 from emosv.cli.arguments import add_channel, add_model, path
 from emosv.cli.inputs import extract_entries, require_few_skipped
-from emosv.corpus_input import SESSION, read_corpus
-from emosv.corpus_join import keep_apart
-from emosv.corpus_table import add_table_options
-from emosv.encoder_calibration import calibrate_encoder, draw_groups, embed_groups
+from emosv.corpus.joining import keep_apart
+from emosv.corpus.named import SESSION, read_corpus
+from emosv.corpus.table import add_table_options
+from emosv.deploy.calibration import calibrate_encoder, draw_groups, embed_groups
+from emosv.deploy.model import Model, progress
 from emosv.errors import EmosvError
 from emosv.evaluation import metrics
+from emosv.formats.packed import pack, pack_adapted, require_new_folder
+from emosv.formats.schema import Parameters
 from emosv.io.data import Utterance
-from emosv.model import Model, progress
-from emosv.packed import pack, pack_adapted, require_new_folder
 from emosv.protocols import neutral_takes
-from emosv.schema import Parameters
 from emosv.systems import Recordings
 from emosv.systems.adaptation import adapt, corpus_of, has_sessions, require_speakers
 from emosv.systems.adapted_ensemble import Corpus

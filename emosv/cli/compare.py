@@ -3,11 +3,11 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from emosv.answers import DecisionRule, answer_of
 from emosv.cli.answers import as_fields, as_text
 from emosv.cli.arguments import COSTS, add_channel, add_decision, add_json, add_model, path
-from emosv.extraction import source_of
-from emosv.model import Model
+from emosv.deploy.answers import DecisionRule, answer_of
+from emosv.deploy.extraction import source_of
+from emosv.deploy.model import Model
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -11,9 +11,9 @@ import numpy as np
 from emosv.cli.arguments import add_channel, add_model, path
 from emosv.cli.inputs import entries_by_key, extract_entries, require_few_skipped
 from emosv.cli.outputs import announce, output_file
+from emosv.deploy.model import Model
 from emosv.errors import EmosvError
 from emosv.io.archives import read_foreign_vectors, write_ark
-from emosv.model import Model
 
 
 def add_arguments(parser: ArgumentParser) -> None:

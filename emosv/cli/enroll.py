@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from emosv.cli.arguments import add_channel, add_model, add_speakers, path
-from emosv.recognizer import Recognizer
+from emosv.deploy.recognizer import Recognizer
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from emosv.cli.arguments import add_json, add_speakers, add_unused_model
-from emosv.io.speakers import SpeakerFile
+from emosv.formats.speakers import SpeakerFile
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from emosv.cli.arguments import path
-from emosv.pipeline.layout import lay_out
+from emosv.config.recipe_files import lay_out
 
 
 def add_arguments(parser: ArgumentParser) -> None:

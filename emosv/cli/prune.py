@@ -7,8 +7,8 @@ from argparse import ArgumentParser, Namespace
 
 from emosv.cli.arguments import path
 from emosv.errors import EmosvError
-from emosv.io.speakers import SpeakerFile
-from emosv.packed import prune
+from emosv.formats.packed import prune
+from emosv.formats.speakers import SpeakerFile
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from emosv.cli.arguments import add_speakers, add_unused_model
-from emosv.io.speakers import SpeakerFile, speaker_name
+from emosv.formats.speakers import SpeakerFile, speaker_name
 
 
 def add_arguments(parser: ArgumentParser) -> None:

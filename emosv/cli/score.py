@@ -13,10 +13,10 @@ import numpy as np
 from emosv.cli.arguments import add_channel, add_model, path
 from emosv.cli.inputs import Entry, entries_of_names, extract_entries, require_few_skipped
 from emosv.cli.outputs import announce, output_file
-from emosv.extraction import Take
+from emosv.deploy.extraction import Take
+from emosv.deploy.model import Model
 from emosv.io.pairs import Pairs, is_score_file, read_pairs, write_scores
 from emosv.io.trials import REJECTED
-from emosv.model import Model
 from emosv.models.trials import TrialIndex
 from emosv.systems import Recordings
 from emosv.types import Array

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from emosv.corpus import About, write_parts
+from emosv.corpus.trial_lists import subset
 from emosv.evaluation.evaluation import Evaluation
 from emosv.io.data import Utterance
 from emosv.io.trials import Trials, all_trials, join_trials
-from emosv.pipeline.trial_lists import subset
 
 Condition = tuple[list[Utterance], list[Utterance]]  # enrolment and tests
 

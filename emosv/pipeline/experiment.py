@@ -9,7 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
+from emosv.config.loading import to_yaml
 from emosv.corpus import About
+from emosv.corpus.trial_lists import (
+    Duplicate,
+    Hashes,
+    by_enrolment_emotion,
+    require_both_kinds,
+    without_duplicates,
+)
 from emosv.errors import EmosvError
 from emosv.evaluation.evaluation import Evaluation, OnDemand
 from emosv.evaluation.presentation import Presentation
@@ -19,18 +27,10 @@ from emosv.io.pairs import read_scores
 from emosv.io.tables import read_numbers, read_table
 from emosv.io.trials import Trials, read_trials
 from emosv.options import Config
-from emosv.pipeline.config import to_yaml
 from emosv.pipeline.parts import parts_in
 from emosv.pipeline.step import Step
 from emosv.pipeline.systems import Trained
 from emosv.pipeline.training import system_name
-from emosv.pipeline.trial_lists import (
-    Duplicate,
-    Hashes,
-    by_enrolment_emotion,
-    require_both_kinds,
-    without_duplicates,
-)
 from emosv.streams import standalone_streams
 from emosv.systems import System, chosen_systems
 from emosv.types import Array

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from emosv.frontend.mismatch import unseen_channel
+from emosv.augment.unseen_channels import unseen_channel
+from emosv.corpus.signals import by_recording, opened
 from emosv.io.data import Utterance
 from emosv.io.files import digest, replacing, signature
-from emosv.pipeline.signals import by_recording, opened
 
 
 def mismatched(utterances: Sequence[Utterance], data: Path, folder: Path) -> list[Utterance]:

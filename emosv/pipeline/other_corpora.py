@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from emosv.corpus_input import read_corpus
-from emosv.corpus_join import keep_apart
+from emosv.corpus.joining import keep_apart
+from emosv.corpus.named import read_corpus
 from emosv.errors import EmosvError
 from emosv.io.data import Utterance
 from emosv.pipeline.step import log

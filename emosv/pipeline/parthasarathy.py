@@ -13,14 +13,14 @@ import numpy as np
 import soundfile
 
 from emosv.corpus import Parts
+from emosv.corpus.fixed_length import fixed_segments
+from emosv.corpus.signals import by_recording, opened
 from emosv.errors import EmosvError
-from emosv.fixed_length import fixed_segments
 from emosv.io.data import Utterance, by_speaker, read_data
 from emosv.io.files import replacing, write_text
 from emosv.io.tables import write_table
 from emosv.io.trials import Trials, all_trials
-from emosv.pipeline.jobs import shards
-from emosv.pipeline.signals import by_recording, opened
+from emosv.parallel.jobs import shards
 from emosv.pipeline.step import Step, log
 from emosv.protocols import draw_enrolment
 

@@ -10,7 +10,7 @@ from emosv.errors import EmosvError
 from emosv.io.trials import REJECTED, Trials
 from emosv.models.trials import TrialIndex
 from emosv.options import Config
-from emosv.pipeline.jobs import shards
+from emosv.parallel.jobs import shards
 from emosv.pipeline.step import Step
 from emosv.pipeline.systems import Inputs, Output, Trained
 from emosv.types import Array

@@ -14,15 +14,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, get_args, get_origin
 
 from emosv import commands
+from emosv.config.loading import load_config
 from emosv.options import Config
-from emosv.pipeline import stages
-from emosv.pipeline.command import parse_command
-from emosv.pipeline.config import load_config
-from emosv.pipeline.stamps import EVERYTHING, outdate
-from emosv.pipeline.watch import WatchedConfig, settings_read
+from emosv.parallel.command import parse_command
+from emosv.runner import stages
+from emosv.runner.stamps import EVERYTHING, outdate
+from emosv.runner.watch import WatchedConfig, settings_read
 
 if TYPE_CHECKING:
-    from emosv.pipeline.jobs import Jobs
+    from emosv.parallel.jobs import Jobs
 
 log = logging.getLogger("emosv")
 
@@ -47,7 +47,7 @@ class Step:
 
     @cached_property
     def jobs(self) -> Jobs:
-        from emosv.pipeline.watched_jobs import WatchedJobs  # only a step that maps needs joblib
+        from emosv.runner.watched_jobs import WatchedJobs  # only a step that maps needs joblib
 
         command = parse_command(self._arguments.cmd or "", self._recipe)
         return WatchedJobs(self._arguments.nj, command, self._output / "log")

@@ -8,17 +8,19 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from emosv.augment.kinds import AUGMENTED, read_augmentations
+from emosv.augment.plan import Plan, excerpt, through_channel
+from emosv.config.registry import is_built_in, load_plugins
+from emosv.corpus.signals import by_recording, opened
 from emosv.errors import EmosvError
 from emosv.frontend.features import speech_samples
 from emosv.io.archives import Index, Record, ark_writer, load, write_scp
 from emosv.io.arrays import load_model, save_model
 from emosv.io.audio import Recording
-from emosv.io.augmentations import AUGMENTED, read_augmentations
 from emosv.io.data import Utterance, read_data
 from emosv.io.tables import read_table
 from emosv.options import Config
-from emosv.pipeline.augmentations import Plan, excerpt, through_channel
-from emosv.pipeline.jobs import shards
+from emosv.parallel.jobs import shards
 from emosv.pipeline.parts import (
     TRAINING,
     in_batches,
@@ -27,9 +29,7 @@ from emosv.pipeline.parts import (
     sample,
     transform_archives,
 )
-from emosv.pipeline.signals import by_recording, opened
 from emosv.pipeline.step import Step
-from emosv.registry import is_built_in, load_plugins
 from emosv.streams import Stream, Waveform
 from emosv.types import Array
 

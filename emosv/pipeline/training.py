@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from emosv.augment.kinds import AUGMENTED, PLAIN, Augmentation, read_augmentations
 from emosv.errors import CannotTrain
 from emosv.io.archives import read_vectors
 from emosv.io.arrays import save_model
-from emosv.io.augmentations import AUGMENTED, PLAIN, Augmentation, read_augmentations
 from emosv.io.data import Utterance, read_data
 from emosv.io.tables import read_numbers, read_table, write_table
 from emosv.options import Config

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from emosv.augment.kinds import NARROW_KINDS
 from emosv.frontend.acoustics import acoustic_measures
 from emosv.frontend.filter_powers import FilterPowers
-from emosv.io.augmentations import NARROW_KINDS
 from emosv.models.band import BandExtractor
 from emosv.options import Config
 from emosv.streams.base import Stream

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from emosv.io.augmentations import CHANNEL_KINDS, NARROW_KINDS
+from emosv.augment.kinds import CHANNEL_KINDS, NARROW_KINDS
 from emosv.models.envelope import Envelope
 from emosv.models.ivector import Extractor
 from emosv.models.moments import Moments

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from emosv.corpus_input import SESSION
+from emosv.augment.kinds import PLAIN
+from emosv.corpus.named import SESSION
 from emosv.errors import EmosvError
-from emosv.io.augmentations import PLAIN
 from emosv.io.data import Utterance
 from emosv.io.labels import ATTRIBUTES
 from emosv.models import fusion

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emosv.io.augmentations import NARROW_KINDS, NOISY_KINDS
+from emosv.augment.kinds import NARROW_KINDS, NOISY_KINDS
 from emosv.models.calibration import Measures
 from emosv.models.regression import Standardiser, logistic, sigmoid, with_one
 from emosv.models.vectors import standardised

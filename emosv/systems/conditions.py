@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from emosv.io.augmentations import CHANNEL_KINDS, NARROW_KINDS, NARROWBAND, NOISY_KINDS, PLAIN
+from emosv.augment.kinds import CHANNEL_KINDS, NARROW_KINDS, NARROWBAND, NOISY_KINDS, PLAIN
 from emosv.models import fusion
 from emosv.models.calibration import Calibration, Inputs
 from emosv.models.fusion import Fusion

@@ -6,8 +6,8 @@ from functools import reduce
 
 import numpy as np
 
+from emosv.augment.kinds import PLAIN
 from emosv.errors import CannotTrain
-from emosv.io.augmentations import PLAIN
 from emosv.io.labels import NEUTRAL, UNKNOWN, neutral_first, neutral_or_unlabelled
 from emosv.types import Array
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from emosv.augment.kinds import PLAIN
 from emosv.errors import CannotTrain
-from emosv.io.augmentations import PLAIN
 from emosv.options import Config
 from emosv.systems import reliability
 from emosv.systems.conditions import Conditions

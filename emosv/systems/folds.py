@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
+from emosv.augment.kinds import CHANNEL_KINDS, ROOM
 from emosv.errors import CannotTrain
-from emosv.io.augmentations import CHANNEL_KINDS, ROOM
 from emosv.models.trials import TrialIndex
 from emosv.options import Config
 from emosv.streams import chosen_streams

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emosv.io.augmentations import CHANNEL_KINDS
+from emosv.augment.kinds import CHANNEL_KINDS
 from emosv.models.calibration import Measures
 from emosv.models.vectors import run_means
 from emosv.options import Config

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emosv.io.augmentations import PITCH, PLAIN
+from emosv.augment.kinds import PITCH, PLAIN
 from emosv.models.calibration import Measures
 from emosv.models.regression import Standardiser, log_odds, logistic, ridge, sigmoid, with_one
 from emosv.models.vectors import class_means

@@ -1,0 +1,1 @@
+"""Altered copies of training speech: other voices, rooms, noises and codecs."""

@@ -1,0 +1,1 @@
+"""A packed model or a bare encoder in use."""

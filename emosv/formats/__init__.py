@@ -1,0 +1,1 @@
+"""What users store: packed models and speakers files."""

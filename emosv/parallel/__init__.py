@@ -1,0 +1,1 @@
+"""Maps over shards, on this machine or a cluster."""

@@ -1,0 +1,1 @@
+"""What run.sh keeps out of sight: stages, stamps and locks."""
