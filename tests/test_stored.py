@@ -28,10 +28,13 @@ CHANNELS = [
 ]
 IN_A_CHANNEL = {"noisy_test", "noisy_enrolment", "narrowband", "noisy_narrowband"}
 OF_FORMAT_5 = {"out_of_domain", "noisy_out_of_domain", *IN_A_CHANNEL}
+ALL_SIGNS = {"lost_band", "shared_room", "shared_noise"}
 # The model, the folder of its speakers file, and the gates and signs of the guard that must open.
 CASES = [
     ("version4", "version4", {"out_of_domain"}, {"lost_band"}),
     ("version4_encoder", "version4_encoder", {"out_of_domain"}, {"lost_band"}),
+    # Only this model has the rank and the cepstra that the other two signs need.
+    ("version4_guard", "version4_guard", {"out_of_domain"}, ALL_SIGNS),
     ("version5", "version5", OF_FORMAT_5, {"shared_noise"}),
     ("version5_encoder", "version5_encoder", OF_FORMAT_5 | {"long_speech"}, {"shared_noise"}),
     ("version5_calibrated", "version5_calibrated", OF_FORMAT_5 | {"adapted"}, {"shared_noise"}),
