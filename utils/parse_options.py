@@ -8,7 +8,7 @@ With no options it runs on a synthetic demo corpus. A plain rerun skips the stag
   2 features             5 i-vectors, other streams  8 scoring, AS-norm
 """
 
-# run.sh calls this with its own arguments, and evaluates the assignments that it prints.
+# start_run.sh calls this with run.sh's arguments, and evaluates the assignments that it prints.
 
 import argparse
 import json
@@ -24,7 +24,7 @@ from msgspec.structs import replace as changed
 
 from emosv import commands
 from emosv.config.loading import load_config, to_tree, to_yaml
-from emosv.config.registry import is_built_in, load_plugins
+from emosv.config.registry import load_plugins
 from emosv.deploy.bare_encoder import is_encoder
 from emosv.errors import EmosvError, nearest
 from emosv.formats.packed import unpack
@@ -40,7 +40,7 @@ from emosv.pipeline.systems import is_back_end
 from emosv.runner.folders import Folders, Request
 from emosv.runner.plan import CORPUS_LOCK, DATA_LOCK, Plan
 from emosv.runner.stages import LAST_DATA_STAGE
-from emosv.streams import chosen_streams, standalone_streams
+from emosv.streams import IVectorStream, MomentStream, Stream, chosen_streams, standalone_streams
 from emosv.systems import check, chosen_systems
 from emosv.systems.encoder_cosine import EncoderCosine
 
@@ -49,6 +49,15 @@ DEFAULTS = RECIPE / "conf/default.yaml"
 USERS_CORPORA = ("folders", "table", "kaldi")  # Any other script draws the lists itself.
 SCORING_STAGE = 8
 LAST_STAGE = max(map(int, re.findall(r"(?m)^[^#\n]*\bstage (\d+) ", read_text(RECIPE / "run.sh"))))
+# Any other stream's folder is $exp/streams/<name>.
+STREAM_FOLDERS = {
+    "ivector": "ivectors",
+    "envelope": "envelopes",
+    "moments": "moments",
+    "embedding": "embeddings",
+}
+
+Variables = dict[str, object]
 
 
 def stage_number(text: str) -> int:
@@ -208,25 +217,44 @@ def choose_folders(
     return folders
 
 
-def what_to_run(config: Config, trains: bool) -> dict[str, object]:
-    streams, systems = chosen_streams(config), chosen_systems(config).values()
-    stages = [system.stage for system in systems if trains]
-    if all(system.inputs != "streams" for system in systems):  # The others serve `final` alone.
-        streams = {name: streams[name] for name in standalone_streams(config)}
+def needed_streams(config: Config) -> dict[str, type[Stream]]:
+    """Return the streams to extract. The report's figures show the first."""
+    streams, standalone = chosen_streams(config), standalone_streams(config)
+    has_fusion = any(system.inputs == "streams" for system in chosen_systems(config).values())
+    # I-vectors go first, so that their stage 4 precedes every stage 5.
+    names = sorted(streams, key=lambda name: (name != IVectorStream.name, name not in standalone))
+    return {name: streams[name] for name in names if has_fusion or name in standalone}
+
+
+def stream_variables(config: Config, model: Path | EncoderName | None, exp: Path) -> Variables:
+    """Return the lists that run.sh's loop over the streams reads."""
+    # A stamp finds no file behind a name with an @, so the digest shows it a change.
+    sources = {name: str(EncoderName.parse(e).pinned()) for name, e in config.encoders.items()}
+    sources |= config.imports
+    rows = [
+        (name, kind.name, sources.get(name, ""), exp / STREAM_FOLDERS.get(name, f"streams/{name}"))
+        for name, kind in needed_streams(config).items()
+    ]
+    if model:  # One step extracts all of a model's streams.
+        rows = [("", "--model", str(model), exp / "from_model")]
+    columns = "stream_names", "stream_kinds", "stream_sources", "streams"
+    return {column: [str(row[index]) for row in rows] for index, column in enumerate(columns)}
+
+
+def what_to_run(config: Config, trains: bool) -> Variables:
+    streams, systems = needed_streams(config), chosen_systems(config).values()
+    in_use = [system.stage for system in systems if trains]
+    if {IVectorStream, MomentStream} & set(streams.values()):
+        in_use.append("ubm")
+    scored = {name: kind for name, kind in streams.items() if kind.scored}
     # Imported vectors are of whole utterances, so they cannot follow the rerun's segments.
-    can_rerun = any(kind.scored for name, kind in streams.items() if name not in config.imports)
+    can_rerun = any(name not in config.imports for name in scored)
     # All augmentations have frames, and only those in shared channels have a signal.
-    reads = {kind.reads for kind in streams.values()} | {system.inputs for system in systems}
+    reads = {kind.reads for kind in scored.values()} | {system.inputs for system in systems}
     augmentations = "shared_channels" if "signal" in reads else "unaugmented"
     return {
         "augmentations": [augmentations] * (trains and "frames" not in reads),
-        "in_use": " ".join([*(kind.name for kind in streams.values()), *stages]),
-        "own_streams": [name for name, kind in streams.items() if not is_built_in(kind)],
-        "encoder_names": list(config.encoders),
-        # A stamp finds no file behind a name with an @, so the digest shows it a change.
-        "encoders": [str(EncoderName.parse(name).pinned()) for name in config.encoders.values()],
-        "import_names": list(config.imports),
-        "imports": list(config.imports.values()),
+        "in_use": " ".join(in_use),
         "rerun_seconds": (can_rerun and config.protocol.rerun_seconds) or None,
     }
 
@@ -244,8 +272,8 @@ def given(arguments: argparse.Namespace, *names: str) -> list[str]:
     return [str(word) for option, value in values.items() if value for word in (option, value)]
 
 
-def options_to_run_again(arguments: argparse.Namespace) -> list[str]:
-    """For a run within this one, through scoring: a fold, or the rerun for Fig. 5."""
+def nested_options(arguments: argparse.Namespace) -> list[str]:
+    """Return the options of a run within this one: a fold, or the rerun for Fig. 5."""
     words = [*given(arguments, "cmd", "nj", "corpus"), "--keep-data"]
     words += ["--keep-augmented"] * arguments.keep_augmented
     if arguments.stage is not None and arguments.stage <= SCORING_STAGE:
@@ -321,8 +349,9 @@ def main() -> None:
         # Once AS-norm is turned off, the step deletes its scores.
         "normalises": bool(config.asnorm) or any(folders.exp.glob("scores/normalise_scores.*")),
         "keep_augmented": arguments.keep_augmented,
-        "again_options": [*options_to_run_again(arguments), "--config", str(plan.config)],
+        "nested_options": [*nested_options(arguments), "--config", str(plan.config)],
         "extras": ["cluster"] * (not command.is_local) + ["encoder"] * has_encoder,
+        **stream_variables(config, model, folders.exp),
         **what_to_run(config, trains=not arguments.model),
         "EMOSV_PLAN": json.dumps(asdict(plan)),
     }

@@ -10,8 +10,8 @@ _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the recipe inside the package; a checkout has it beside.
 RECIPE = _PACKAGE / "recipe" if (_PACKAGE / "recipe").is_dir() else _PACKAGE.parent
 FILES = (
-    *("run.sh", "path.sh", "cmd.sh", "conf/*.yaml", "local/*.py", "steps/*.py", "utils/*.py"),
-    *("data/README.md", "exp/README.md"),
+    *("run.sh", "path.sh", "cmd.sh", "conf/*.yaml", "local/*.py", "steps/*.py"),
+    *("utils/*.py", "utils/*.sh", "data/README.md", "exp/README.md"),
 )
 
 
