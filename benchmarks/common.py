@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from emosv.corpus import AUDIO_SUFFIXES, find_files
 from emosv.errors import EmosvError
+from emosv.io.audio_files import AUDIO_SUFFIXES, find_files
 from emosv.io.files import replacing
 
 RECIPE = Path(__file__).absolute().parent.parent

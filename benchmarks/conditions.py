@@ -21,7 +21,8 @@ from pathlib import Path
 from common import RECIPE, as_wav, path
 
 from emosv import commands
-from emosv.corpus import About, Parts, write_parts
+from emosv.corpus import About, write_parts
+from emosv.corpus.parts import Parts
 from emosv.io.data import Utterance, read_data
 from emosv.io.labels import NEUTRAL
 from emosv.io.trials import Trials, all_trials

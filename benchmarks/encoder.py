@@ -16,9 +16,9 @@ import numpy as np
 from common import hardware, path
 
 from emosv import commands
-from emosv.corpus import AUDIO_SUFFIXES
 from emosv.frontend.encoder import Encoder
 from emosv.io.audio import load_audio
+from emosv.io.audio_files import AUDIO_SUFFIXES
 from emosv.io.hub import find_encoder
 from emosv.models.vectors import unit_length
 from emosv.streams import EncoderStream

@@ -29,7 +29,7 @@ import soundfile
 from common import hardware, path
 
 from emosv import EmosvError, Recognizer, commands
-from emosv.corpus import find_files, is_audio
+from emosv.io.audio_files import find_files, is_audio
 from emosv.io.files import write_lines
 
 ENROLLED, TAKES = 100, 3

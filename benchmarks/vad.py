@@ -14,12 +14,12 @@ from common import RECIPE, hardware, path
 
 from emosv import commands
 from emosv.config.loading import load_config
-from emosv.corpus import find_files, is_audio
 from emosv.errors import UnusableAudio
 from emosv.evaluation.tables import Cell, Table
 from emosv.frontend import vad
 from emosv.frontend.features import find_speech, speech_features
 from emosv.io.audio import open_audio
+from emosv.io.audio_files import find_files, is_audio
 from emosv.threads import one_blas_thread
 from emosv.types import Array
 

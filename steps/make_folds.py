@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from emosv.corpus import About, write_parts
+from emosv.corpus.parts import About, write_parts
 from emosv.corpus.splits import deal_folds, enrol_in, every_utterance
 from emosv.io.labels import UNKNOWN
 from emosv.pipeline.step import Step, log, run_step

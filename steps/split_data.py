@@ -8,7 +8,7 @@ enrolment in another emotion, for every speaker, or for other corpora to train o
 from dataclasses import replace
 from pathlib import Path
 
-from emosv.corpus import About, read_parts
+from emosv.corpus.parts import About, read_parts
 from emosv.corpus.splits import enrol_again, enrol_everyone, write_split
 from emosv.errors import EmosvError
 from emosv.io.labels import NEUTRAL, emotion_name

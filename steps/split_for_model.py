@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from emosv.config.registry import load_plugins
-from emosv.corpus import About, read_parts
+from emosv.corpus.parts import About, read_parts
 from emosv.corpus.splits import enrol_again, enrol_everyone, write_split
 from emosv.deploy.bare_encoder import open_model
 from emosv.io.labels import NEUTRAL, emotion_name

@@ -17,9 +17,9 @@ from tqdm import tqdm
 from vad_scenes import Clip, Scenes, clip_of, steady_noise, synthetic_voice
 
 from emosv import commands
-from emosv.corpus import find_files, is_audio
 from emosv.frontend import vad
 from emosv.io.audio import open_audio
+from emosv.io.audio_files import find_files, is_audio
 from emosv.io.data import by_speaker, read_data
 from emosv.types import Array
 

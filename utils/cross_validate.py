@@ -18,7 +18,7 @@ import numpy as np
 
 from emosv import commands
 from emosv.config.loading import load_config
-from emosv.corpus import About
+from emosv.corpus.parts import About
 from emosv.corpus.splits import deal_folds, enrol_in
 from emosv.corpus.trial_lists import subset
 from emosv.errors import EmosvError

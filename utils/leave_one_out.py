@@ -21,9 +21,11 @@ from emosv import commands
 from emosv.benchmark.protocol import enrolment_of, read_protocol
 from emosv.cli.output_folder import output_folder
 from emosv.config.loading import load_config
-from emosv.corpus import make_id, own_trials, user_path, write_parts
+from emosv.corpus.finding import make_id
 from emosv.corpus.joining import corpus_about, keep_apart
 from emosv.corpus.named import NamedCorpus, read_corpus
+from emosv.corpus.parts import own_trials, write_parts
+from emosv.corpus.preparation import user_path
 from emosv.corpus.splits import every_utterance
 from emosv.errors import EmosvError
 from emosv.evaluation.bootstrap import Bootstrap, Measure

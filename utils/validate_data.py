@@ -4,7 +4,7 @@
 from pathlib import Path
 
 from emosv import commands
-from emosv.corpus import describe, read_parts
+from emosv.corpus.parts import describe, read_parts
 from emosv.io.data import read_data
 
 

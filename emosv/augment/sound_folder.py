@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from emosv.corpus import find_files, is_audio
 from emosv.errors import EmosvError, UnusableAudio
 from emosv.frontend.features import peak_of
 from emosv.io.audio import open_audio
+from emosv.io.audio_files import find_files, is_audio
 from emosv.io.files import digest
 from emosv.io.tables import composed
 from emosv.types import Array

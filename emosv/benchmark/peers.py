@@ -16,7 +16,7 @@ import soundfile
 
 from emosv.benchmark.channels import RATE
 from emosv.benchmark.clips import map_batches, read_clips
-from emosv.corpus import About, write_parts
+from emosv.corpus.parts import About, write_parts
 from emosv.errors import EmosvError
 from emosv.io.data import Utterance
 from emosv.io.files import read_text, replacing

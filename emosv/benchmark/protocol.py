@@ -13,8 +13,8 @@ from emosv.augment.kinds import seeded_by
 from emosv.benchmark.channels import RATE
 from emosv.benchmark.clips import map_batches, read_clips
 from emosv.benchmark.conditions import CLEAN, VERSION, Condition
-from emosv.corpus import own_trials, read_parts, write_own_corpus
 from emosv.corpus.named import NamedCorpus
+from emosv.corpus.parts import own_trials, read_parts, write_own_corpus
 from emosv.corpus.splits import enrol_in, every_utterance
 from emosv.corpus.trial_lists import Duplicate, require_both_kinds, subset, without_duplicates
 from emosv.errors import EmosvError

@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from emosv.corpus import find_files, is_audio
 from emosv.corpus.signals import by_recording
 from emosv.deploy.extraction import Source, Take, already_read, source_of
 from emosv.deploy.model import Model
 from emosv.errors import EmosvError
 from emosv.io.audio import Signal, open_audio
+from emosv.io.audio_files import find_files, is_audio
 from emosv.io.data import Utterance, locate, read_data
 from emosv.io.tables import composed, read_table
 

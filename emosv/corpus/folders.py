@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from emosv.corpus import distinct_takes, find_files, is_audio, make_id, take_names
+from emosv.corpus.finding import distinct_takes, make_id, take_names
 from emosv.errors import EmosvError
+from emosv.io.audio_files import find_files, is_audio
 from emosv.io.data import Utterance, read_genders, require_one_spelling
 from emosv.io.labels import EMOTIONS, NEUTRAL, UNKNOWN, emotion_name
 

@@ -6,7 +6,8 @@ from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from emosv.corpus import About, make_id
+from emosv.corpus.finding import make_id
+from emosv.corpus.parts import About
 from emosv.io.data import PARTS, Utterance, by_speaker
 
 

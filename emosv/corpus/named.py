@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from emosv.corpus import About, read_parts
 from emosv.corpus.folders import read_speaker_folders
+from emosv.corpus.parts import About, read_parts
 from emosv.corpus.table import read_corpus_table, tables_in
 from emosv.errors import EmosvError
 from emosv.io.data import Utterance, read_data

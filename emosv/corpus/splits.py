@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from emosv.corpus import About, Parts, write_parts
+from emosv.corpus.parts import About, Parts, write_parts
 from emosv.errors import EmosvError, nearest
 from emosv.io.data import PARTS, Utterance, by_speaker, read_data
 from emosv.io.labels import NEUTRAL, UNKNOWN, emotion_name

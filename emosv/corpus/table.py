@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from emosv.corpus import distinct_takes, find_files, is_audio, make_id, take_names, user_path
+from emosv.corpus.finding import distinct_takes, make_id, take_names
+from emosv.corpus.preparation import user_path
 from emosv.errors import EmosvError, nearest
+from emosv.io.audio_files import find_files, is_audio
 from emosv.io.data import Utterance, label_name, require_one_spelling
 from emosv.io.labels import ATTRIBUTES, MISSING, UNKNOWN, emotion_name, gender_name
 from emosv.io.sheets import Row, plain_word, read_sheet

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from emosv.corpus import About
+from emosv.corpus.parts import About
 from emosv.errors import EmosvError
 from emosv.io.data import Utterance
 from emosv.io.trials import Trials, join_trials

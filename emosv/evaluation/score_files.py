@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from emosv.corpus import About
+from emosv.corpus.parts import About
 from emosv.errors import EmosvError
 from emosv.evaluation import metrics
 from emosv.evaluation.evaluation import Evaluation, Listing

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from emosv.corpus import Parts
+from emosv.corpus.parts import Parts
 from emosv.errors import EmosvError
 from emosv.options import Config, listed
 from emosv.pipeline.other_corpora import read_others

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from emosv.corpus import About, write_parts
+from emosv.corpus.parts import About, write_parts
 from emosv.corpus.trial_lists import subset
 from emosv.evaluation.evaluation import Evaluation
 from emosv.io.data import Utterance

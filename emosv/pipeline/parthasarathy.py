@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from emosv.corpus import Parts
 from emosv.corpus.fixed_length import fixed_segments
+from emosv.corpus.parts import Parts
 from emosv.corpus.signals import by_recording, opened
 from emosv.errors import EmosvError
 from emosv.io.data import Utterance, by_speaker, read_data

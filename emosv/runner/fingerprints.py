@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from emosv.io.audio_files import is_audio
 from emosv.io.files import PARTIAL, digest, signature, visible_files
 from emosv.io.tables import read_table
 
@@ -61,6 +62,4 @@ def of_foreign(path: Path, skipped: set[str]) -> str:
 
 def of_corpus(path: Path, skipped: set[str]) -> str:
     """Like `of_foreign`, but audio counts by its name alone. Any other file may hold labels."""
-    from emosv.corpus import is_audio  # the other stages' checks need not wait for numpy
-
     return digest([(file, is_audio(file) or signature(file)) for file in _listing(path, skipped)])
