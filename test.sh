@@ -8,6 +8,7 @@ emosv_install dev
 ruff check .
 ruff format --check .
 mypy
+lint-imports --no-cache
 shellcheck --external-sources ./*.sh utils/*.sh .ci/run
 python -m compileall -q emosv # Tests start hundreds of interpreters, which may not write bytecode.
 pytest --numprocesses 2 --dist loadfile "$@"

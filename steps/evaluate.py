@@ -8,10 +8,10 @@ rerun_dirs are the data, features and scores of a run on segments of one length.
 from dataclasses import replace
 from pathlib import Path
 
-from emosv.config.registry import load_plugins
 from emosv.pipeline.arguments import Results, Tested
 from emosv.pipeline.experiment import Experiment, vectors_in, write_outcome
 from emosv.pipeline.step import Step, run_step
+from emosv.registry import load_plugins
 
 
 def main(

@@ -7,13 +7,13 @@ This serves `wideband`, `narrowband`, `envelope`, `acoustics`, and any stream th
 from collections.abc import Iterable
 from pathlib import Path
 
-from emosv.config.registry import load_plugins
 from emosv.errors import EmosvError
 from emosv.options import Config
 from emosv.pipeline import streams
 from emosv.pipeline.arguments import Audio
 from emosv.pipeline.step import Step, run_step
 from emosv.pipeline.streams import SavedStream
+from emosv.registry import load_plugins
 from emosv.streams import Stream
 
 

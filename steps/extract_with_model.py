@@ -3,13 +3,13 @@
 
 from pathlib import Path
 
-from emosv.config.registry import load_plugins
 from emosv.deploy.bare_encoder import open_model
 from emosv.io.arrays import save_model
 from emosv.pipeline import streams
 from emosv.pipeline.arguments import Audio
 from emosv.pipeline.step import Step, run_step
 from emosv.pipeline.training import report_left_out
+from emosv.registry import load_plugins
 from emosv.systems.verifier import Verifier
 
 

@@ -24,10 +24,10 @@ from emosv.io.archives import ark_writer, write_scp
 from emosv.io.data import Utterance, read_data
 from emosv.io.tables import read_table, write_table
 from emosv.options import Config
-from emosv.parallel.jobs import shards
 from emosv.pipeline.arguments import AudioToAugment
 from emosv.pipeline.parts import parts_in
 from emosv.pipeline.step import Step, log, run_step
+from emosv.shards import shards
 
 SHARD_RECORDINGS = 250
 MAX_SKIPPED = 0.05

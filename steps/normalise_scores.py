@@ -19,12 +19,12 @@ from emosv.io.tables import read_table
 from emosv.io.trials import REJECTED, Trials
 from emosv.models.trials import TrialIndex
 from emosv.options import Config
-from emosv.parallel.jobs import shards
 from emosv.pipeline.cohort import CURE, cohort_part
 from emosv.pipeline.experiment import BY_EMOTION, Experiment
 from emosv.pipeline.step import Step, log, run_step
 from emosv.pipeline.streams import usable_utterances
 from emosv.pipeline.systems import ASNORM, Inputs, Trained, trained_systems
+from emosv.shards import shards
 from emosv.systems.asnorm import AsNorm, normalised
 from emosv.types import Array
 

@@ -6,12 +6,12 @@ fold_dirs are the data, the features and the scores of each fold in turn.
 
 from pathlib import Path
 
-from emosv.config.registry import load_plugins
 from emosv.errors import EmosvError
 from emosv.evaluation.evaluation import pool
 from emosv.pipeline.arguments import Results
 from emosv.pipeline.experiment import Experiment, write_outcome
 from emosv.pipeline.step import Step, run_step
+from emosv.registry import load_plugins
 
 
 def main(step: Step, fold_dirs: list[Results], report_dir: Path) -> None:

@@ -8,13 +8,13 @@ every speaker is tested.
 from dataclasses import replace
 from pathlib import Path
 
-from emosv.config.registry import load_plugins
 from emosv.corpus.parts import About, read_parts
 from emosv.corpus.splits import enrol_again, enrol_everyone, write_split
 from emosv.deploy.bare_encoder import open_model
 from emosv.io.labels import NEUTRAL, emotion_name
 from emosv.pipeline.cohort import with_cohort
 from emosv.pipeline.step import Step, run_step
+from emosv.registry import load_plugins
 
 
 def main(step: Step, model: str, data_dir: Path, out_dir: Path) -> None:

@@ -18,12 +18,12 @@ from emosv.io.arrays import save_model
 from emosv.io.files import replacing
 from emosv.models.ivector import Extractor
 from emosv.models.training import Store, extractor_shard_size, train_extractor
-from emosv.parallel.jobs import shards
 from emosv.parallel.resources import extractor_bytes
 from emosv.pipeline.arguments import Training
 from emosv.pipeline.checkpoint import Resumable
 from emosv.pipeline.parts import TRAINING, fingerprint, read_indexes, sample
 from emosv.pipeline.step import Step, log, run_step
+from emosv.shards import shards
 from emosv.types import Array
 
 

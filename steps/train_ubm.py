@@ -15,11 +15,11 @@ from emosv.io.tables import read_numbers
 from emosv.models.gmm import Gmm
 from emosv.models.training import train_ubm
 from emosv.options import Config
-from emosv.parallel.jobs import shards
 from emosv.pipeline.arguments import Training
 from emosv.pipeline.checkpoint import Resumable
 from emosv.pipeline.parts import TRAINING, fingerprint, read_indexes, sample
 from emosv.pipeline.step import Step, run_step
+from emosv.shards import shards
 
 SHARD_FRAMES = 150_000
 MIN_FRAMES = 10  # for each Gaussian

@@ -9,7 +9,7 @@ from helpers import settings
 from emosv.models import ivector
 from emosv.models.ivector import Extractor
 from emosv.models.training import extractor_shard_size, train_extractor
-from emosv.parallel.jobs import shards
+from emosv.shards import shards
 
 COMPONENTS, DIMENSION, RANK = 24, 5, 10
 EXACT = "supervectors=normalised", "svd_passes=2", "iterations=5", "covariance_stride=1"

@@ -8,9 +8,9 @@ from helpers import ROOT, call, recipe, scores, settings
 from test_encoder import tiny_encoder
 
 from emosv import EmosvError, Recognizer
-from emosv.config.registry import load_plugins
 from emosv.formats.packed import unpack
 from emosv.io.data import read_data
+from emosv.registry import load_plugins
 from emosv.streams import Stream
 from emosv.systems import check
 

@@ -24,7 +24,6 @@ from msgspec.structs import replace as changed
 
 from emosv import commands
 from emosv.config.loading import load_config, to_tree, to_yaml
-from emosv.config.registry import load_plugins
 from emosv.deploy.bare_encoder import is_encoder
 from emosv.errors import EmosvError, nearest
 from emosv.formats.packed import unpack
@@ -37,6 +36,7 @@ from emosv.parallel.resources import require_memory
 from emosv.pipeline.experiment import report_presentation
 from emosv.pipeline.step import add_shared_options
 from emosv.pipeline.systems import is_back_end
+from emosv.registry import load_plugins
 from emosv.runner.folders import Folders, Request
 from emosv.runner.plan import CORPUS_LOCK, DATA_LOCK, Plan
 from emosv.runner.stages import LAST_DATA_STAGE

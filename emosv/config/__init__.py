@@ -1,1 +1,1 @@
-"""Reading the settings, and the registry of the names in them."""
+"""Reading the settings, and the recipe's files."""

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emosv.config.registry import load_plugins
 from emosv.deploy.bare_encoder import open_model
 from emosv.deploy.extraction import (
     Extracted,
@@ -23,6 +22,7 @@ from emosv.deploy.extraction import (
 from emosv.errors import EmosvError, UnusableAudio, nearest
 from emosv.io.audio import Audio, each_recording
 from emosv.models.trials import TrialIndex
+from emosv.registry import load_plugins
 from emosv.systems import Recordings
 from emosv.systems.base import FullSystem, Scores
 from emosv.systems.verifier import Verifier

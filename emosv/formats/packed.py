@@ -20,13 +20,13 @@ import msgspec
 import numpy as np
 
 from emosv import __version__
-from emosv.config.registry import UnknownName
 from emosv.errors import EmosvError
 from emosv.formats.earlier import migrations
 from emosv.formats.schema import FORMAT, Parameters, stored_name
 from emosv.io.arrays import DAMAGE, flatten, read_npz, rebuild, write_npz
 from emosv.io.files import read_text, replacing, write_text
 from emosv.options import DecisionOptions, FeatureOptions
+from emosv.registry import UnknownName
 from emosv.systems.base import FullSystem
 
 NEWEST, EARLIER = "model.json", "model-*.json"

@@ -8,7 +8,6 @@ A plug-in's own fields are stored under their Python names.
 import inspect
 from dataclasses import dataclass
 
-from emosv.config.registry import is_built_in
 from emosv.frontend.conventions import Convention
 from emosv.frontend.filter_powers import FilterPowers
 from emosv.models.band import AlignedUbm, BandCepstra, BandExtractor
@@ -21,6 +20,7 @@ from emosv.models.plda import Gaussians, Plda
 from emosv.models.projections import Projection
 from emosv.models.regression import Standardiser
 from emosv.models.ubm import Ubm
+from emosv.registry import is_built_in
 from emosv.streams import EncoderStream, EnvelopeStream, IVectorStream, MomentStream, Stream
 from emosv.streams.bands import AcousticStream, BandStream
 from emosv.systems.aasr import Aasr, AlignedDictionary

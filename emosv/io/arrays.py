@@ -15,9 +15,9 @@ from typing import Any, BinaryIO, Literal
 import msgspec
 import numpy as np
 
-from emosv.config.registry import Registered
 from emosv.errors import EmosvError
 from emosv.io.files import replacing
+from emosv.registry import Registered
 from emosv.types import Array
 
 Naming = Callable[[type, str], str]  # from a class and one of its fields to the stored name

@@ -1,6 +1,5 @@
 """Maps over shards, on this machine or a cluster. The one module that calls joblib."""
 
-import math
 import os
 import socket
 import sys
@@ -22,13 +21,6 @@ from emosv.parallel.pool import LocalPool
 from emosv.parallel.resources import jobs_that_fit
 
 QUEUE_JOBS = 4  # without --nj
-
-
-def shards[Item](items: Sequence[Item], size: float) -> list[Sequence[Item]]:
-    """Even runs of at most `size`. They follow from the data alone, so --nj changes no result."""
-    count = math.ceil(len(items) / size)
-    count = min(len(items), count + count % 2 if count > 1 else count)  # most CPUs come in pairs
-    return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
 
 
 def _local_cores() -> int:

@@ -20,9 +20,9 @@ from emosv.io.data import Utterance, by_speaker, read_data
 from emosv.io.files import replacing, write_text
 from emosv.io.tables import write_table
 from emosv.io.trials import Trials, all_trials
-from emosv.parallel.jobs import shards
 from emosv.pipeline.step import Step, log
 from emosv.protocols import draw_enrolment
+from emosv.shards import shards
 
 Source = tuple[Path, Sequence[list[Utterance]]]  # a data folder, and some of its recordings
 

@@ -11,7 +11,8 @@ from emosv.augment.kinds import AUGMENTED
 from emosv.io.archives import Index, Record, load, read_scp, write_ark, write_scp
 from emosv.io.data import PARTS
 from emosv.io.files import digest, signature
-from emosv.parallel.jobs import Jobs, shards
+from emosv.parallel.jobs import Jobs
+from emosv.shards import shards
 from emosv.types import Array
 
 COHORT = "cohort"  # of AS-norm, if it is not the training set

@@ -10,9 +10,9 @@ from emosv.errors import EmosvError
 from emosv.io.trials import REJECTED, Trials
 from emosv.models.trials import TrialIndex
 from emosv.options import Config
-from emosv.parallel.jobs import shards
 from emosv.pipeline.step import Step
 from emosv.pipeline.systems import Inputs, Output, Trained
+from emosv.shards import shards
 from emosv.types import Array
 
 SHARD_TRIALS = 2_000_000

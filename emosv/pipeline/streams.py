@@ -10,7 +10,6 @@ from pathlib import Path
 
 from emosv.augment.kinds import AUGMENTED, read_augmentations
 from emosv.augment.plan import Plan, excerpt, through_channel
-from emosv.config.registry import is_built_in, load_plugins
 from emosv.corpus.signals import by_recording, opened
 from emosv.errors import EmosvError
 from emosv.frontend.features import speech_samples
@@ -20,7 +19,6 @@ from emosv.io.audio import Recording
 from emosv.io.data import Utterance, read_data
 from emosv.io.tables import read_table
 from emosv.options import Config
-from emosv.parallel.jobs import shards
 from emosv.pipeline.parts import (
     TRAINING,
     in_batches,
@@ -30,6 +28,8 @@ from emosv.pipeline.parts import (
     transform_archives,
 )
 from emosv.pipeline.step import Step
+from emosv.registry import is_built_in, load_plugins
+from emosv.shards import shards
 from emosv.streams import Stream, Waveform
 from emosv.types import Array
 

@@ -7,7 +7,6 @@ from typing import Protocol
 
 import numpy as np
 
-from emosv.config.registry import load_plugins
 from emosv.errors import EmosvError
 from emosv.io.archives import Index, load, read_scp
 from emosv.io.arrays import load_model
@@ -18,6 +17,7 @@ from emosv.models.ubm import Ubm
 from emosv.options import Config
 from emosv.pipeline.streams import streams_in
 from emosv.pipeline.training import find_model, left_out_in, system_name
+from emosv.registry import load_plugins
 from emosv.streams import standalone_streams
 from emosv.systems import BackEnd, Recordings, System, chosen_systems
 from emosv.systems.cosine import PlainCosine

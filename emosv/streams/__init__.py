@@ -1,8 +1,8 @@
 """Streams: the kinds of vector that stand for an utterance. They travel as a mapping by name."""
 
-from emosv.config.registry import load_plugins
 from emosv.errors import EmosvError
 from emosv.options import Config
+from emosv.registry import load_plugins
 from emosv.streams.bands import AcousticStream
 from emosv.streams.base import Stream, Waveform
 from emosv.streams.cepstral import EnvelopeStream, IVectorStream, MomentStream

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from emosv.config.registry import Registered
 from emosv.options import Config
+from emosv.registry import Registered
 from emosv.types import Array
 
 

@@ -3,9 +3,9 @@
 Importing a system's module enters it in `System.registry`.
 """
 
-from emosv.config.registry import load_plugins
 from emosv.errors import EmosvError, nearest
 from emosv.options import Config
+from emosv.registry import load_plugins
 from emosv.streams import Stream, chosen_streams
 from emosv.systems import aasr, cosine, encoder_cosine, final, gmm_ubm, plda, src  # noqa: F401
 from emosv.systems.base import BackEnd, System

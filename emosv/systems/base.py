@@ -6,10 +6,10 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from emosv.config.registry import Registered
 from emosv.models.trials import TrialIndex
 from emosv.models.vectors import run_means
 from emosv.options import Config
+from emosv.registry import Registered
 from emosv.systems.data import Recordings, TrainingSet
 from emosv.types import Array
 

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from emosv.config.registry import Registered
 from emosv.models.vectors import class_means, run_means, standardised, unit_length
+from emosv.registry import Registered
 from emosv.systems.data import TrainingSet
 from emosv.types import Array
 

@@ -1,5 +1,6 @@
 """Classes that the config and stored models know by name, and plug-ins that add some."""
 
+import hashlib
 import importlib.util
 import sys
 from collections.abc import Iterable, Mapping
@@ -9,7 +10,6 @@ from typing import Any, ClassVar, Self
 import msgspec
 
 from emosv.errors import EmosvError, nearest
-from emosv.io.files import digest
 from emosv.options import Config
 
 
@@ -74,7 +74,8 @@ def load_plugins(files: Iterable[str | Path]) -> None:
     """Run each of the user's Python files once, so that the classes in it are registered."""
     for file in files:
         path = Path(file).expanduser().resolve()
-        if (module_name := f"emosv_plugin_{digest(str(path))}") in sys.modules:
+        module_name = f"emosv_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:16]}"
+        if module_name in sys.modules:
             continue
         spec = importlib.util.spec_from_file_location(module_name, path)
         if not (spec and spec.loader and path.is_file()):
