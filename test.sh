@@ -8,7 +8,7 @@ emosv_install dev
 ruff check .
 ruff format --check .
 mypy
-lint-imports --no-cache
+lint-imports --no-cache --no-logo
 shellcheck --external-sources ./*.sh utils/*.sh .ci/run
 python -m compileall -q emosv # Tests start hundreds of interpreters, which may not write bytecode.
 pytest --numprocesses 2 --dist loadfile "$@"

@@ -7,6 +7,7 @@ from emosv.errors import EmosvError
 from emosv.io.data import Utterance
 from emosv.io.pairs import read_pairs, read_scores, write_scores
 from emosv.io.trials import all_trials, join_trials, read_trials, write_trials
+from emosv.models.trials import TrialIndex
 
 UTTERANCES = [
     Utterance(f"{speaker}-{take}", speaker, f"/corpus/{speaker}/{take}.wav")
@@ -165,3 +166,20 @@ def test_a_score_is_never_guessed(saved):
 def test_a_target_trial_between_two_speakers_is_refused(saved):
     with pytest.raises(EmosvError, match=r"list:2: 'ann-1 bob-1' is a target .* 'ann' and 'bob'"):
         read_trials(saved("1 ann-1 ann-2\n1 ann-1 bob-1"), UTTERANCES, UTTERANCES)
+
+
+@pytest.mark.parametrize("side", ["models", "tests"])
+@pytest.mark.parametrize("count", [0, 1, 40, 3000])
+def test_tiles_hold_each_trial_once_and_give_its_cell(side, count):
+    rng = np.random.default_rng(0)
+    matrix = rng.random((90, 120), np.float32)
+    trials = TrialIndex(3 * rng.integers(30, size=count), 2 * rng.integers(60, size=count))
+    scores, cut = np.zeros(count), []
+    for tile in getattr(trials, f"tiles_of_{side}")(16):
+        scored = tile.trials.to_score()
+        values = matrix[tile.models[scored.model], tile.tests[scored.test]]
+        scores[tile.rows] += tile.trials.listed(values)
+        assert len(getattr(tile, side)) <= 16
+        cut += getattr(tile, side).tolist()
+    assert cut == sorted(set(cut))
+    np.testing.assert_array_equal(scores, matrix[trials.model, trials.test])

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from emosv.deploy.extraction import (
 )
 from emosv.errors import EmosvError, UnusableAudio, nearest
 from emosv.io.audio import Audio, each_recording
-from emosv.models.trials import TrialIndex
+from emosv.models.trials import Tile, TrialIndex
 from emosv.registry import load_plugins
 from emosv.systems import Recordings
 from emosv.systems.base import FullSystem, Scores
@@ -46,21 +46,6 @@ def progress(items: Iterable[Any], title: str, total: int | None = None) -> Iter
 
 def _runs(count: int, size: int) -> list[slice]:
     return [slice(start, min(count, start + size)) for start in range(0, count, size)]
-
-
-def _renumbered(numbers: Array) -> tuple[Array, Array]:
-    """The distinct numbers, and each one's place among them. np.unique would sort them all."""
-    is_used = np.bincount(numbers) > 0
-    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[numbers]
-
-
-class _Tile(NamedTuple):
-    """Some of a list of trials, with the models and tests that they need."""
-
-    models: Array
-    tests: Recordings
-    trials: TrialIndex
-    rows: Array  # in the whole list
 
 
 def _mention(audio: Audio) -> Hashable:
@@ -147,8 +132,8 @@ class Model:
         sources = (source_of(audio, sample_rate, channel) for audio in each_recording(recordings))
         total = len(recordings) if isinstance(recordings, list) else None
         rows = [
-            np.concatenate([own.vectors[name][0] for name in names]) if own else missing
-            for own in self._usable(sources, total, skip_bad)
+            np.concatenate([take.vectors[name][0] for name in names]) if take else missing
+            for take in self._usable(sources, total, skip_bad)
         ]
         return np.array(rows, np.float32).reshape(-1, len(missing))
 
@@ -182,7 +167,7 @@ class Model:
                 _skip_or_raise(UnusableAudio(unclear.refusal), skip_bad)
         usable = ([clear[key] for key in keys if key in clear] for keys in enrolled)
         rows = {row: without_copies(takes) for row, takes in enumerate(usable) if takes}
-        columns = {column: own for column, key in enumerate(tested) if (own := made[key])}
+        columns = {column: take for column, key in enumerate(tested) if (take := made[key])}
         llrs = np.full((len(enrolled), len(tested)), np.nan, np.float32)
         if rows and columns:
             matrix = self.score_matrix(list(rows.values()), Recordings.joined([*columns.values()]))
@@ -244,21 +229,20 @@ class Model:
     def score_list(
         self, speakers: Sequence[Recordings], tests: Recordings, trials: TrialIndex
     ) -> Array:
-        """The listed trials alone. Only a block of the speakers' models is held at a time."""
+        """Score the listed trials alone. Only a block of the speakers' models is held at a time."""
         llrs = np.empty(trials.shape, np.float32)
 
-        def tiles() -> Iterator[_Tile]:
-            enrolled, model = _renumbered(trials.model)
-            for block, own in TrialIndex(model, trials.test).by_model(MODELS_AT_ONCE):
-                models = self._enroll_many([speakers[number] for number in enrolled[block]])
-                tested, test = _renumbered(trials.test[own])
-                for run in _runs(len(tested), TESTS_AT_ONCE):
-                    inside = (run.start <= test) & (test < run.stop)
-                    index = TrialIndex(model[own[inside]] - block.start, test[inside] - run.start)
-                    yield _Tile(models, tests[tested[run]], index, own[inside])
+        def tiles() -> Iterator[tuple[Tile, Array, Tile]]:
+            for block in trials.tiles_of_models(MODELS_AT_ONCE):
+                models = self._enroll_many([speakers[number] for number in block.models])
+                for tile in block.trials.tiles_of_tests(TESTS_AT_ONCE):
+                    yield block, models, tile
 
-        def score(tile: _Tile) -> None:
-            llrs[tile.rows] = self.compare(tile.models, tile.tests, tile.trials).values
+        def score(work: tuple[Tile, Array, Tile]) -> None:
+            block, models, tile = work
+            tested = tests[block.tests[tile.tests]]
+            scores = self.compare(models[tile.models], tested, tile.trials.to_score())
+            llrs[block.rows[tile.rows]] = tile.trials.listed(scores.values)
 
         for _ in progress(in_threads(score, tiles(), self.threads), "blocks of trials"):
             pass

@@ -8,16 +8,13 @@ import numpy as np
 
 from emosv.errors import EmosvError
 from emosv.io.trials import REJECTED, Trials
-from emosv.models.trials import TrialIndex
+from emosv.models.trials import Tile, TrialIndex
 from emosv.options import Config
 from emosv.pipeline.step import Step
 from emosv.pipeline.systems import Inputs, Output, Trained
-from emosv.shards import shards
 from emosv.types import Array
 
-SHARD_TRIALS = 2_000_000
 SHARD_SECONDS = 1500  # of speech, for a system that loads the frames
-DENSE = 0.2  # past this share of a shard's models x tests, the whole matrix is the quicker way
 
 
 @dataclass(frozen=True)
@@ -37,15 +34,10 @@ class Scores:
 def _score_shard(
     system: Trained, config: Config, with_parts: bool, _job: int, shard: Shard
 ) -> Output:
-    listed, size = shard.trials, (len(shard.speakers), len(shard.tests.keys))
-    trials = TrialIndex.matrix(*size) if len(listed.test) > DENSE * size[0] * size[1] else listed
-    output = system.scorer(config)(shard.speakers, shard.tests, trials)
-
-    def in_order(values: Array) -> Array:
-        return (values[listed.model, listed.test] if trials.is_matrix else values).astype("float32")
-
-    parts = {name: in_order(values) for name, values in output.parts.items() if with_parts}
-    return replace(output, scores=in_order(output.scores), parts=parts)
+    output = system.scorer(config)(shard.speakers, shard.tests, shard.trials.to_score())
+    listed = shard.trials.listed
+    parts = {name: listed(values) for name, values in output.parts.items() if with_parts}
+    return replace(output, scores=listed(output.scores), parts=parts)
 
 
 class Scoring:
@@ -59,41 +51,38 @@ class Scoring:
         rows = np.flatnonzero(has_model[trials.model] & has_test[trials.test])
         if not len(rows):
             raise EmosvError("nothing is left to score: every trial's audio was skipped")
-        self._rows = rows = rows[np.argsort(trials.test[rows], kind="stable")]
-        self._model = trials.model[rows]
-        tested, first, self._test = np.unique(
-            trials.test[rows], return_index=True, return_inverse=True
-        )
-        self._keys = [trials.test_ids[index] for index in tested]
-        self._bounds = np.append(first, len(rows))
+        self._rows, self._trials = rows, TrialIndex(trials.model[rows], trials.test[rows])
+        self._test_ids = trials.test_ids
 
-    def _shards(self, system: Trained) -> Iterator[Shard]:
-        tests = len(self._keys)
-        size = min(system.system.tests_at_once, SHARD_TRIALS * tests / len(self._rows))
-        if system.system.inputs == "frames":
-            seconds = sum(self._tests.seconds[key] for key in self._keys)
-            size = min(size, SHARD_SECONDS * tests / seconds)
-        for run in shards(range(tests), max(1, size)):
-            start, stop = run[0], run[-1] + 1
-            own = slice(self._bounds[start], self._bounds[stop])
-            needed, model = np.unique(self._model[own], return_inverse=True)
-            yield Shard(
-                [self._speakers[index] for index in needed],
-                self._tests.select(self._keys[start:stop]),
-                TrialIndex(model, self._test[own] - start),
-            )
+    def _keys(self, tests: Array) -> list[str]:
+        return [self._test_ids[number] for number in tests.tolist()]
 
-    def _all_trials(self, values: Iterator[Array]) -> Array:
-        scores = np.full(self._count, REJECTED, np.float32)
-        scores[self._rows] = np.concatenate(list(values))
-        return scores
+    def _tests_at_once(self, system: Trained) -> float:
+        if system.system.inputs != "frames":
+            return system.system.tests_at_once
+        keys = self._keys(np.flatnonzero(np.bincount(self._trials.test)))
+        mean_seconds = sum(self._tests.seconds[key] for key in keys) / len(keys)
+        return min(system.system.tests_at_once, SHARD_SECONDS / mean_seconds)
+
+    def _shard(self, tile: Tile) -> Shard:
+        speakers = [self._speakers[number] for number in tile.models.tolist()]
+        return Shard(speakers, self._tests.select(self._keys(tile.tests)), tile.trials)
 
     def run(self, step: Step, system: Trained, with_parts: bool = False) -> Scores:
+        tiles = list(self._trials.tiles_of_tests(self._tests_at_once(system)))
         score = partial(_score_shard, system, step.config, with_parts)
-        outputs = list(step.jobs.map(system.name, score, list(self._shards(system))))
+        outputs = list(step.jobs.map(system.name, score, [self._shard(tile) for tile in tiles]))
+        rows = self._rows[np.concatenate([tile.rows for tile in tiles])]
+        keys = self._keys(np.concatenate([tile.tests for tile in tiles]))
+
+        def of_all_trials(values: Iterator[Array]) -> Array:
+            scores = np.full(self._count, REJECTED, np.float32)
+            scores[rows] = np.concatenate(list(values))
+            return scores
+
         tables = {
-            name: dict(zip(self._keys, (v for o in outputs for v in o.tables[name]), strict=True))
+            name: dict(zip(keys, (v for o in outputs for v in o.tables[name]), strict=True))
             for name in outputs[0].tables
         }
-        parts = {n: self._all_trials(o.parts[n] for o in outputs) for n in outputs[0].parts}
-        return Scores(self._all_trials(output.scores for output in outputs), parts, tables)
+        parts = {name: of_all_trials(o.parts[name] for o in outputs) for name in outputs[0].parts}
+        return Scores(of_all_trials(output.scores for output in outputs), parts, tables)
