@@ -10,14 +10,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
 from emosv.errors import EmosvError
 from emosv.io.archives import Archived, load
 from emosv.io.arrays import save_model
 from emosv.io.files import replacing
 from emosv.models.ivector import Extractor
-from emosv.models.training import Store, extractor_shard_size, train_extractor
+from emosv.models.training import Store, extractor_shard_size, spanned_rank, train_extractor
 from emosv.parallel.resources import extractor_bytes
 from emosv.pipeline.arguments import Training
 from emosv.pipeline.checkpoint import Resumable
@@ -56,19 +55,18 @@ def main(step: Step, stats_dir: Training, extractor_dir: Path) -> None:
     options, seed = step.config.extractor, step.config.seed
     indexes = read_indexes(stats_dir, "stats", TRAINING).values()
     records = sample([r for index in indexes for r in index.values()], options.max_utterances, seed)
-    components, width = next(load(records)).shape
-    # No more directions can be learned than the statistics span.
-    rank = min(options.rank, components * (width - 1), len(records) - 1)
+    shape = next(load(records)).shape
+    rank = spanned_rank(options.rank, len(records), shape)
     if rank < 2:
         raise EmosvError(f"{len(records)} training utterance(s) cannot train an extractor")
     if rank < options.rank:
         log.warning("the training data allows rank %d, not %d", rank, options.rank)
     step.jobs.job_bytes = extractor_bytes(step.config)
-    size = extractor_shard_size(len(records), width - 1, rank)
+    size = extractor_shard_size(len(records), shape[1] - 1, rank)
     work = [Archived(shard) for shard in shards(records, size)]
     loop = Resumable(extractor_dir, fingerprint(records, options, seed), Extractor)
     scratch = partial(on_disk, extractor_dir / ".sums")
-    extractor = train_extractor(work, replace(options, rank=rank), seed, step.map, loop, scratch)
+    extractor = train_extractor(work, options, seed, step.map, loop, scratch)
     save_model(extractor_dir / "extractor.npz", extractor)
 
 

@@ -15,10 +15,12 @@ from scipy import fft
 
 from emosv.frontend.filter_powers import FilterPowers, relative_to_loud_frames
 from emosv.frontend.mfcc import delta
-from emosv.models import gmm, ivector
+from emosv.models import gmm
 from emosv.models.gmm import Gmm
-from emosv.models.ivector import Extractor
+from emosv.models.ivector import Extractor, IVectorModel
 from emosv.models.regression import sigmoid
+from emosv.models.training import train_svd_extractor
+from emosv.models.ubm import whitened_stats
 from emosv.models.vectors import whitener
 from emosv.options import AlignmentOptions, BandOptions, CepstraOptions
 from emosv.types import Array
@@ -89,11 +91,9 @@ class AlignedUbm:
     ) -> AlignedUbm:
         aligned, measured = (BandCepstra.of(spectrum, each) for each in options)
         views = (_views(spectrum(frames), aligned, measured) for frames in utterances)
-        strided = ([view[::FRAME_STRIDE].copy() for view in own] for own in views)
+        strided = ([view[::FRAME_STRIDE].copy() for view in utterance] for utterance in views)
         coarse, fine, speech = map(np.concatenate, zip(*strided, strict=True))
-        model = gmm.grow(coarse, options[0].components, rng)
-        for _ in range(EM_STEPS):
-            model = model.maximise(model.accumulate(coarse))
+        model = gmm.fit(coarse, options[0].components, EM_STEPS, rng)
 
         means, whiteners = [], []
         prior = np.diag(fine.var(0, np.float64) + 1e-6)  # steadies a Gaussian of few frames
@@ -113,14 +113,12 @@ class AlignedUbm:
 
     def stats(self, utterances: Iterable[Array]) -> Array:
         """Laid out as `Ubm.stats`."""
-        stats = np.array([self._sums(frames) for frames in utterances], np.float32)
-        centred = stats[:, :, 1:] - stats[:, :, :1] * self.means
-        stats[:, :, 1:] = (centred.swapaxes(0, 1) @ self.whiteners).swapaxes(0, 1)
-        return stats
+        sums = [self._sums(frames) for frames in utterances]
+        return whitened_stats(sums, self.means, self.whiteners)
 
 
 @dataclass(frozen=True)
-class BandExtractor:
+class BandExtractor(IVectorModel):
     ubm: AlignedUbm
     extractor: Extractor
 
@@ -138,7 +136,4 @@ class BandExtractor:
             utterances[row] for row in rng.permutation(len(utterances))[:UBM_UTTERANCES].tolist()
         ]
         ubm = AlignedUbm.fit(some, spectrum, options, rng)
-        return cls(ubm, ivector.by_svd_alone(ubm.stats(utterances), options[1].rank, seed))
-
-    def extract(self, utterances: Iterable[Array]) -> Array:
-        return self.extractor.extract(self.ubm.stats(utterances))
+        return cls(ubm, train_svd_extractor(ubm.stats(utterances), options[1].rank, seed))

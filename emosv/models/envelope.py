@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emosv.models import gmm, ivector
-from emosv.models.ivector import Extractor
+from emosv.models import gmm
+from emosv.models.ivector import Extractor, IVectorModel
+from emosv.models.training import train_svd_extractor
 from emosv.models.ubm import Ubm
 from emosv.types import Array
 
@@ -38,10 +39,8 @@ class CmnUbm:
         cls, utterances: Sequence[Array], size: int, components: int, rng: np.random.Generator
     ) -> CmnUbm:
         means, centred = zip(*(_about_mean(frames, size) for frames in utterances), strict=True)
-        frames = np.vstack([own[::FRAME_STRIDE] for own in centred])
-        model = gmm.grow(frames, components, rng)
-        for _ in range(EM_STEPS):
-            model = model.maximise(model.accumulate(frames))
+        frames = np.vstack([utterance[::FRAME_STRIDE] for utterance in centred])
+        model = gmm.fit(frames, components, EM_STEPS, rng)
         return cls(Ubm.full(model, model.scatters(frames), len(frames)), np.mean(means, 0))
 
     def stats(self, utterances: Iterable[Array]) -> Array:
@@ -55,17 +54,16 @@ class CmnUbm:
 
 
 @dataclass(frozen=True)
-class Envelope:
+class Envelope(IVectorModel):
     ubm: CmnUbm
     extractor: Extractor
 
     @classmethod
     def train(cls, utterances: Sequence[Array], components: int, rank: int, seed: int) -> Envelope:
-        """On frames of the energy and the cepstra to use. T is left at its start by SVD, as EM
-        made it worse on other corpora."""
+        """Each frame holds the energy and the cepstra to use.
+
+        T stays at its start by SVD, as EM made it worse out of domain.
+        """
         size = utterances[0].shape[1] - 1
         ubm = CmnUbm.fit(utterances, size, components, np.random.default_rng(seed))
-        return cls(ubm, ivector.by_svd_alone(ubm.stats(utterances), rank, seed))
-
-    def extract(self, utterances: Iterable[Array]) -> Array:
-        return self.extractor.extract(self.ubm.stats(utterances))
+        return cls(ubm, train_svd_extractor(ubm.stats(utterances), rank, seed))

@@ -145,3 +145,11 @@ def grow(frames: Array, components: int, rng: np.random.Generator) -> Gmm:
         for _ in range(4):
             gmm = gmm.maximise(gmm.accumulate(subset))
     return gmm
+
+
+def fit(frames: Array, components: int, iterations: int, rng: np.random.Generator) -> Gmm:
+    """Grow a model, and refine it by EM on all of the frames."""
+    gmm = grow(frames, components, rng)
+    for _ in range(iterations):
+        gmm = gmm.maximise(gmm.accumulate(frames))
+    return gmm

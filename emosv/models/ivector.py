@@ -8,6 +8,7 @@ are then one matrix product of half the size, and Cholesky works on them with no
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -130,6 +131,23 @@ class Extractor:
         return ExtractorStats(second, first, prior, objective)
 
 
+class Aligner(Protocol):
+    """A UBM of any kind."""
+
+    def stats(self, utterances: Iterable[Array]) -> Array:
+        """Return each utterance's whitened Baum-Welch statistics, (utterances, C, 1 + D)."""
+
+
+class IVectorModel:
+    """From frames to statistics to i-vectors. Its subclasses differ in their UBM alone."""
+
+    ubm: Aligner
+    extractor: Extractor
+
+    def extract(self, utterances: Iterable[Array]) -> Array:
+        return self.extractor.extract(self.ubm.stats(utterances))
+
+
 def maximise(second: Array, first: Array, prior_moment: Array) -> Array:
     """The M step for any run of components, then minimum divergence.
 
@@ -206,10 +224,3 @@ def start_by_svd(
     else:
         scale = np.sqrt(occupancy / utterances + 1)
     return Extractor((loadings / scale[:, None, None]).astype(np.float32))
-
-
-def by_svd_alone(stats: Array, rank: int, seed: int) -> Extractor:
-    """With no EM, from statistics that fit in memory. The rank is no more than they span."""
-    count, components, width = stats.shape
-    shape = components * (width - 1), min(rank, components * (width - 1), count - 1)
-    return start_by_svd(lambda basis: covariance_product([stats], basis), shape, count, seed)

@@ -145,6 +145,11 @@ def extractor_shard_size(utterances: int, dimension: int, rank: int) -> float:
     return min(30 * math.sqrt(utterances), max(1000, 2 * sums / statistics))
 
 
+def spanned_rank(rank: int, utterances: int, shape: tuple[int, ...]) -> int:
+    """Lower a rank to what so many utterances' statistics span, each of shape (C, 1 + D)."""
+    return min(rank, shape[0] * (shape[1] - 1), utterances - 1)
+
+
 def train_extractor(
     shards: Sequence[Any],
     options: ExtractorOptions,
@@ -159,6 +164,7 @@ def train_extractor(
     second map adds them up by runs of rows, so they need never pass through this process.
     """
     utterances, (components, width) = sum(map(len, shards)), next(iter(shards[0])).shape
+    rank = spanned_rank(options.rank, utterances, (components, width))
 
     def product(basis: Array) -> Sequence[Array]:
         with scratch() as store:
@@ -179,7 +185,20 @@ def train_extractor(
             return Extractor(np.concatenate(list(solved)))
 
     def start() -> Extractor:
-        shape, kind = (components * (width - 1), options.rank), options.supervectors
+        shape, kind = (components * (width - 1), rank), options.supervectors
         return ivector.start_by_svd(product, shape, utterances, seed, options.svd_passes, kind)
 
     return loop(start, improve, options.iterations)
+
+
+def train_svd_extractor(stats: Array, rank: int, seed: int) -> Extractor:
+    """Run `train_extractor` with no EM, on statistics in memory, (utterances, C, 1 + D)."""
+    options = ExtractorOptions(
+        rank=rank,
+        supervectors="normalised",
+        svd_passes=2,
+        iterations=0,
+        covariance_stride=1,
+        max_utterances=None,
+    )
+    return train_extractor([stats], options, seed)

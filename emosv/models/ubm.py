@@ -1,12 +1,20 @@
 """The UBM with the i-vector model's residual covariances: frames in, whitened statistics out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from emosv.models.gmm import Gmm
 from emosv.types import Array
+
+
+def whitened_stats(sums: Sequence[Array], means: Array, whiteners: Array) -> Array:
+    """From each utterance's [N_c, F_c], (C, 1 + D), return [N_c, (F_c - N_c m_c) A_c], stacked."""
+    stats = np.array(sums, np.float32)
+    centred = stats[:, :, 1:] - stats[:, :, :1] * means
+    stats[:, :, 1:] = (centred.swapaxes(0, 1) @ whiteners).swapaxes(0, 1)
+    return stats
 
 
 @dataclass(frozen=True)
@@ -29,9 +37,6 @@ class Ubm:
         return cls(gmm, whiteners.astype(np.float32))
 
     def stats(self, utterances: Iterable[Array]) -> Array:
-        """Counts, then first-order sums centred and whitened: (utterances, C, 1 + D)."""
+        """Return whitened Baum-Welch statistics, (utterances, C, 1 + D)."""
         sums = [self.gmm.accumulate(frames, order=1).sums for frames in utterances]
-        stats = np.array(sums, np.float32)
-        centred = stats[:, :, 1:] - stats[:, :, :1] * self.gmm.means.astype(np.float32)
-        stats[:, :, 1:] = (centred.swapaxes(0, 1) @ self.whiteners).swapaxes(0, 1)
-        return stats
+        return whitened_stats(sums, self.gmm.means.astype(np.float32), self.whiteners)

@@ -6,7 +6,7 @@ from typing import Self
 
 from emosv.augment.kinds import CHANNEL_KINDS, NARROW_KINDS
 from emosv.models.envelope import Envelope
-from emosv.models.ivector import Extractor
+from emosv.models.ivector import Extractor, IVectorModel
 from emosv.models.moments import Moments
 from emosv.models.ubm import Ubm
 from emosv.options import Config
@@ -18,7 +18,7 @@ ENVELOPE_FRAMES = 250  # of each training utterance, at most
 
 
 @dataclass(frozen=True)
-class IVectorStream(Stream, name="ivector"):
+class IVectorStream(IVectorModel, Stream, name="ivector"):
     """Made from the UBM and the T-matrix, which stages 3 and 4 train over shards."""
 
     ubm: Ubm
@@ -27,9 +27,6 @@ class IVectorStream(Stream, name="ivector"):
     fine_spectra = True
     carries_over = False
     untrained_for = NARROW_KINDS
-
-    def extract(self, utterances: Iterable[Array]) -> Array:
-        return self.extractor.extract(self.ubm.stats(utterances))
 
 
 @dataclass(frozen=True)
