@@ -45,10 +45,10 @@ def _tree_bytes(pid: int) -> int:
             for task in Path(f"/proc/{pid}/task").iterdir()
             for c in (task / "children").read_text().split()
         ]
-        own = re.search(r"Pss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())
+        pss = re.search(r"Pss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())
     except OSError:
         return 0
-    return 1024 * int(own[1] if own else 0) + sum(_tree_bytes(int(child)) for child in children)
+    return 1024 * int(pss[1] if pss else 0) + sum(_tree_bytes(int(child)) for child in children)
 
 
 @dataclass(frozen=True)

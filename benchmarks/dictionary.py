@@ -82,11 +82,11 @@ def main() -> None:
     _, peer_coding = timed(partial(peer_codes, atoms), 5)
     for tolerance in (1, 0.5, 0.2, 0.1, 0.01, 0.001):
         codes, coding = timed(partial(sparse.lasso, signals, atoms, penalty, tolerance), 5)
-        if (own := sparse.objective(signals, atoms, codes, penalty)) <= reached * (1 + EQUAL):
+        if (ours := sparse.objective(signals, atoms, codes, penalty)) <= reached * (1 + EQUAL):
             break
     size = (codes != 0).sum(1).mean()
     print(f"coding, SPAMS: objective {reached:.6f} in {peer_coding:.3f} s")
-    print(f"coding, emosv: objective {own:.6f} in {coding:.3f} s, with {size:.0f} atoms a code")
+    print(f"coding, emosv: objective {ours:.6f} in {coding:.3f} s, with {size:.0f} atoms a code")
     print(f"ratio {peer_seconds / seconds:.1f}")
 
 

@@ -42,12 +42,15 @@ def main() -> None:
                 index[k] for k in index if (speakers[k] in held_out_speakers) == is_held_out
             )
 
-    own = config.extractor
-    training = sample(list(records(False)), own.max_utterances, config.seed)
+    configured = config.extractor
+    training = sample(list(records(False)), configured.max_utterances, config.seed)
     held_out = sample(list(records(True)), HELD_OUT_UTTERANCES, config.seed)
-    exact = replace(own, supervectors="normalised", svd_passes=2, covariance_stride=1)
+    exact = replace(configured, supervectors="normalised", svd_passes=2, covariance_stride=1)
     rows: list[list[Cell]] = []
-    for name, options in (("own", own), ("exact", replace(exact, iterations=arguments.iterations))):
+    for name, options in (
+        ("configured", configured),
+        ("exact", replace(exact, iterations=arguments.iterations)),
+    ):
         with threadpool_limits(1):
             started = time.process_time()
             extractor = train_extractor([Archived(training)], options, config.seed)

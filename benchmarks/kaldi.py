@@ -115,8 +115,8 @@ def main() -> None:
 
     if paper:
         print(speed_table(run, laps, peer_seconds, ours).text())
-        own, theirs = held_out_likelihoods(ours, work / "kaldi", work / "same_features")
-        print(f"UBM, held-out nats a frame: emosv {own:.3f}, Kaldi {theirs:.3f}")
+        ours_nats, theirs = held_out_likelihoods(ours, work / "kaldi", work / "same_features")
+        print(f"UBM, held-out nats a frame: emosv {ours_nats:.3f}, Kaldi {theirs:.3f}")
     else:
         print(f"{hardware()}: Kaldi {peer_seconds:.1f} s, emosv {run.seconds:.1f} s")
         print("by stage:", ", ".join(f"{stage}: {s:.1f}" for stage, s in run.stages.items()))

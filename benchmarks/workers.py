@@ -97,13 +97,13 @@ def main() -> None:
     ):
         list(jobs.map("pause", pause, [0.0]))  # so that no map pays for connecting
         for log_dir in sorted(exp.glob("*/log"), key=lambda folder: folder.stat().st_mtime):
-            folder, own = log_dir.parent.name, steps_seconds(log_dir)
+            folder, serial = log_dir.parent.name, steps_seconds(log_dir)
             most_shards, in_maps = 0, 0.0
             for name, shards in maps_in(log_dir):
-                own -= max(*shards, sum(shards) / arguments.nj)
+                serial -= max(*shards, sum(shards) / arguments.nj)
                 count, seconds = replay(jobs, shards, growth_of(exp, folder, name, times))
                 most_shards, in_maps = max(most_shards, count), in_maps + seconds
-            rows.append([folder, most_shards, in_maps, times * max(0.0, own)])
+            rows.append([folder, most_shards, in_maps, times * max(0.0, serial)])
     header = ["folder", "most shards", "maps (s)", "own process, at most (s)"]
     print(Table("workers", f"{times:g} times the corpus on {workers} workers", header, rows).text())
 

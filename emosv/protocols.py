@@ -43,14 +43,14 @@ def enrol_and_test(utterances: Sequence[Utterance], side: int = 0) -> dict[str, 
     """
     parts: dict[str, str] = {}
     neutral = by_speaker(neutral_takes(utterances))
-    for speaker, own in by_speaker(utterances).items():
+    for speaker, spoken in by_speaker(utterances).items():
         candidates = neutral.get(speaker, [])
         texts = shuffled(list({u.text or u.id for u in candidates}))[:: -1 if side else 1]
         rank = {text: position for position, text in enumerate(texts)}
         order = sorted(candidates, key=lambda u: (rank[u.text or u.id], u.id))
-        count = min(MAX_ENROLMENT, max(1, len(order) // 2), len(own) - 1)
+        count = min(MAX_ENROLMENT, max(1, len(order) // 2), len(spoken) - 1)
         enrolled = {utterance.id: utterance.text for utterance in order[:count]}
-        others = [utterance for utterance in own if utterance.id not in enrolled]
+        others = [utterance for utterance in spoken if utterance.id not in enrolled]
         fresh = [u for u in others if not u.text or u.text not in enrolled.values()]
         parts |= dict.fromkeys(enrolled, "enroll") | {u.id: "test" for u in fresh or others}
     return parts
@@ -88,9 +88,9 @@ def draw_enrolment(
 ) -> tuple[set[str], Counter[int]]:
     """Section 5: at random, criterion by criterion, until each speaker has `wanted_s` seconds."""
     enrolled, counts = set(), Counter(dict.fromkeys(allowed, 0))
-    for speaker, own in by_speaker(utterances).items():
+    for speaker, spoken in by_speaker(utterances).items():
         rng = np.random.default_rng([seed, *speaker.encode()])
-        drawn = [own[index] for index in rng.permutation(len(own))]
+        drawn = [spoken[index] for index in rng.permutation(len(spoken))]
         met = [(number, u) for u in drawn if (number := criterion(u, allowed))]
         total = 0.0
         for number, utterance in sorted(met, key=lambda pair: pair[0]):

@@ -48,8 +48,8 @@ def prepare(corpus: Path, data: Path) -> None:
             Utterance(key, speaker, str(path), emotion, attributes=rated, gender=gender)
         )
     enrolled = set()
-    for own in by_speaker(utterances).values():
-        neutral = sorted(u.id for u in own if u.emotion == NEUTRAL and "impro" in u.id)
+    for spoken in by_speaker(utterances).values():
+        neutral = sorted(u.id for u in spoken if u.emotion == NEUTRAL and "impro" in u.id)
         enrolled.update(neutral[:ENROLMENT_TURNS])
 
     def part_of(utterance: Utterance) -> str | None:

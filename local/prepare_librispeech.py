@@ -46,20 +46,22 @@ def read_utterances(corpus: Path) -> list[Utterance]:
 
 def split(utterances: list[Utterance], training: set[str]) -> dict[str, list[Utterance]]:
     parts: dict[str, str] = {}
-    for reader, own in by_speaker(utterances).items():
-        first = min(map(chapter, own))
-        enrolled = sorted(u.id for u in own if chapter(u) == first)[:ENROLMENT_CLIPS]
+    for reader, clips in by_speaker(utterances).items():
+        first = min(map(chapter, clips))
+        enrolled = sorted(u.id for u in clips if chapter(u) == first)[:ENROLMENT_CLIPS]
         parts |= dict.fromkeys(enrolled, "enroll") | {
-            u.id: "test" for u in own if chapter(u) > first
+            u.id: "test" for u in clips if chapter(u) > first
         }
         if reader in training:
-            parts |= {u.id: "train" for u in own}
+            parts |= {u.id: "train" for u in clips}
     return divide(utterances, lambda utterance: parts.get(utterance.id))
 
 
 def prepare(corpus: Path, data: Path) -> None:
     utterances = read_utterances(corpus)
-    chapters = {reader: set(map(chapter, own)) for reader, own in by_speaker(utterances).items()}
+    chapters = {
+        reader: set(map(chapter, clips)) for reader, clips in by_speaker(utterances).items()
+    }
     several = sorted((reader for reader in chapters if len(chapters[reader]) > 1), key=int)
     training = set(chapters) - set(several) | set(several[::3])
     write_parts(data, split(utterances, training), About("LibriSpeech"))

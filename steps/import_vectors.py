@@ -60,8 +60,8 @@ def main(
     usable = {p: usable_utterances(data_dir, feats_dir, p) for p in parts if p != AUGMENTED}
     keys = match_keys(usable, vectors, source)
     for part in step.parts_to_make(parts):
-        own = ((utterance, vectors[key]) for utterance, key in keys.get(part, {}).items())
-        index = write_ark(stream_dir / part / f"{name}.1.ark", own)
+        matched = ((utterance, vectors[key]) for utterance, key in keys.get(part, {}).items())
+        index = write_ark(stream_dir / part / f"{name}.1.ark", matched)
         write_scp(stream_dir / part / f"{name}.scp", index)
 
 

@@ -115,8 +115,8 @@ def main(step: Step, augmentations: list[str], data_dir: AudioToAugment, feats_d
     for part, utterances in sources.items():
         plan = planned(utterances, step.config, augmentations) if part == "train" else {}
         for groups in shards(by_recording(utterances), SHARD_RECORDINGS):
-            own = {u.id: plan[u.id] for group in groups for u in group if u.id in plan}
-            work.append((part, groups, own))
+            shard_plan = {u.id: plan[u.id] for group in groups for u in group if u.id in plan}
+            work.append((part, groups, shard_plan))
     make = partial(make_shard, step.config, data_dir, feats_dir, wanted)
     tables: Tables = defaultdict(dict)
     for made in step.jobs.map("make_features", make, work):

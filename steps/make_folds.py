@@ -18,10 +18,10 @@ def main(step: Step, count: str, data_dir: Path, folds_dir: Path) -> None:
         write_parts(
             folds_dir / str(number), parts | enrol_in(held_out, emotion), About.read(data_dir)
         )
-        own = [utterance.gender for utterance in {u.speaker: u for u in held_out}.values()]
-        if lacking := sorted(genders - set(own)):
+        fold_genders = [utterance.gender for utterance in {u.speaker: u for u in held_out}.values()]
+        if lacking := sorted(genders - set(fold_genders)):
             log.warning("fold %d has no %s speaker; use fewer folds", number, " or ".join(lacking))
-        elif genders and len(set(own)) == len(own):
+        elif genders and len(set(fold_genders)) == len(fold_genders):
             log.warning(
                 "fold %d has no impostor of a speaker's own gender; use fewer folds", number
             )

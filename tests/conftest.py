@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True, scope="session")
-def own_cache(tmp_path_factory):
+def temporary_cache(tmp_path_factory):
     """No test reads or fills the user's cache of embeddings."""
     os.environ["EMOSV_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
@@ -52,6 +52,6 @@ def work(finished, tmp_path):
 
 
 @pytest.fixture
-def own_corpus(corpus, tmp_path):
+def corpus_copy(corpus, tmp_path):
     """A copy of the corpus's tables to change. The audio stays where it is."""
     return shutil.copytree(corpus, tmp_path / "corpus", ignore=shutil.ignore_patterns("audio"))

@@ -64,11 +64,13 @@ def test_the_address_of_a_running_scheduler(corpus, finished, work, cluster):
     same_scores(work, finished)
 
 
-def test_a_job_that_kills_every_worker_stops_the_run(own_corpus, tmp_path, cluster):
-    first, *others = read_data(own_corpus / "train")
+def test_a_job_that_kills_every_worker_stops_the_run(corpus_copy, tmp_path, cluster):
+    first, *others = read_data(corpus_copy / "train")
     # The command's parent is the worker that reads it.
-    write_data(own_corpus / "train", [replace(first, audio="kill -9 $PPID |"), *others])
-    output = recipe(own_corpus, tmp_path, "--cmd", cluster.scheduler_address, ok=False, timeout=120)
+    write_data(corpus_copy / "train", [replace(first, audio="kill -9 $PPID |"), *others])
+    output = recipe(
+        corpus_copy, tmp_path, "--cmd", cluster.scheduler_address, ok=False, timeout=120
+    )
     assert "a job lost its worker 4 times" in output
 
 

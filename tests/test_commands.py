@@ -246,8 +246,8 @@ def test_speakers_stay_enrolled_with_an_adapted_model_and_with_the_old(team, cli
     old = unpack(MODEL)
     final = old.parameters.final
     subsystems = {
-        name: replace(own, back_end=replace(own.back_end, atoms=None))
-        for name, own in final.ensemble.subsystems.items()
+        name: replace(subsystem, back_end=replace(subsystem.back_end, atoms=None))
+        for name, subsystem in final.ensemble.subsystems.items()
     }
     final = replace(final, ensemble=replace(final.ensemble, subsystems=subsystems))
     pack_adapted(tmp_path / "adapted", old, final, "synthetic")

@@ -176,13 +176,13 @@ def test_subset_and_combine(corpus, tmp_path):
     )
 
 
-def test_fix_keeps_a_backup(own_corpus):
-    folder = own_corpus / "enroll"
+def test_fix_keeps_a_backup(corpus_copy):
+    folder = corpus_copy / "enroll"
     broken = (folder / "utt2spk").read_text().split("\n", 1)[1] * 2
     (folder / "utt2spk").write_text(broken)
     (folder / "spk2gender").write_text("s12 f\ngone m\ns11 m\ns12 f")
-    script("utils/validate_data.py", own_corpus, ok=False)
+    script("utils/validate_data.py", corpus_copy, ok=False)
     script("utils/fix_data.py", folder)
-    assert "enroll: 11 utterances" in script("utils/validate_data.py", own_corpus)
+    assert "enroll: 11 utterances" in script("utils/validate_data.py", corpus_copy)
     assert (folder / ".backup/1/utt2spk").read_text() == broken
     assert (folder / "spk2gender").read_text() == "s11 m\ns12 f\n"

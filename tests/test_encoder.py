@@ -1,4 +1,4 @@
-"""Vectors from elsewhere: a given archive, and a tiny ONNX encoder that is built here."""
+"""Pretrained vectors: a given archive, and a tiny ONNX encoder that is built here."""
 
 import json
 import sys

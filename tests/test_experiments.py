@@ -38,14 +38,14 @@ def pairs(trials):
 
 
 def test_a_packed_model_scores_as_its_own_run_did_but_for_a_duplicate(
-    own_corpus, finished, tmp_path
+    corpus_copy, finished, tmp_path
 ):
-    shutil.rmtree(own_corpus / "train")
-    enrolled, tests = read_data(own_corpus / "enroll")[0], read_data(own_corpus / "test")
+    shutil.rmtree(corpus_copy / "train")
+    enrolled, tests = read_data(corpus_copy / "enroll")[0], read_data(corpus_copy / "test")
     soundfile.write(copy := tmp_path / "copy.aiff", *soundfile.read(enrolled.audio), "FLOAT")
-    write_data(own_corpus / "test", [*tests, replace(tests[0], id="s11-copy", audio=str(copy))])
-    assert "--model DIR" in recipe(own_corpus, tmp_path, ok=False)
-    output = recipe(own_corpus, tmp_path, "--model", finished / "exp/model")
+    write_data(corpus_copy / "test", [*tests, replace(tests[0], id="s11-copy", audio=str(copy))])
+    assert "--model DIR" in recipe(corpus_copy, tmp_path, ok=False)
+    output = recipe(corpus_copy, tmp_path, "--model", finished / "exp/model")
     assert scores(tmp_path) == pytest.approx(scores(finished), abs=1e-3)
     assert f"test s11-copy has the same samples as enroll {enrolled.id}" in output
     assert "s11-copy" in (tmp_path / "exp/report/index.html").read_text()
@@ -71,9 +71,9 @@ def test_folds_share_out_each_gender_in_contiguous_runs(count):
     assert sorted(int(speaker) for fold in folds for speaker in fold) == list(range(11))
     assert np.ptp([len(fold) for fold in folds]) <= 1
     for gender in "fm":
-        own = [sorted(s for s in fold if genders[int(s)] == gender) for fold in folds]
-        in_turn = [speaker for speakers in own for speaker in speakers]
-        assert all(own) and in_turn == sorted(in_turn)
+        by_fold = [sorted(s for s in fold if genders[int(s)] == gender) for fold in folds]
+        in_turn = [speaker for speakers in by_fold for speaker in speakers]
+        assert all(by_fold) and in_turn == sorted(in_turn)
     with pytest.raises(EmosvError, match="11 speakers who can enrol cannot make 6 folds"):
         deal_folds(utterances(genders), 6, "neutral")
 

@@ -158,9 +158,9 @@ def test_plda_is_the_ratio_of_joint_gaussians(rng, classes):
                 multivariate_normal.logpdf(
                     np.append(enrolment, test),
                     np.append(mean + offsets[0], mean + offset),
-                    np.block([[between + within[0] / 3, shared], [shared, between + own]]),
+                    np.block([[between + within[0] / 3, shared], [shared, between + noise]]),
                 )
-                for offset, own in zip(offsets, within, strict=True)
+                for offset, noise in zip(offsets, within, strict=True)
             ]
         )
 
@@ -219,7 +219,9 @@ def test_logistic_regression_equals_scikit_learn(rng):
 def calibrated(scores, quality, is_target, penalty=1e-6):
     """Of a matrix of trials, with learned weights. The llrs come in that shape."""
     trials, labels = TrialIndex(*np.indices(is_target.shape).reshape(2, -1)), is_target.ravel()
-    evidence = Evidence(trials, {name: own.ravel() for name, own in scores.items()}, quality, {})
+    evidence = Evidence(
+        trials, {name: matrix.ravel() for name, matrix in scores.items()}, quality, {}
+    )
     weights = 0.5 / np.bincount(labels)[labels.astype(int)]
     shares = fusion.learned(dict.fromkeys(scores, 1.0), evidence.scores, labels, weights, 0)
     inputs = Inputs((*scores,), (*quality,))
@@ -274,13 +276,13 @@ def test_moments_are_as_far_apart_as_the_means_and_the_covariances_roots(frames,
     moments, utterances = Moments.of(model, 3), [frames[:50], frames[50:400] * 2]
     np.testing.assert_allclose(moments.deviations, frames[:, :3].std(0), rtol=1e-3)
 
-    def naive(own):
-        scaled = own[:, :3] / moments.deviations
-        share = len(own) / (len(own) + PRIOR_FRAMES)
+    def naive(utterance):
+        scaled = utterance[:, :3] / moments.deviations
+        share = len(utterance) / (len(utterance) + PRIOR_FRAMES)
         covariance = share * np.cov(scaled.T, bias=True) + (1 - share) * np.eye(3)
         return np.append(scaled.mean(0), sqrtm(covariance))
 
-    ours, expected = moments.extract(utterances), [naive(own) for own in utterances]
+    ours, expected = moments.extract(utterances), [naive(utterance) for utterance in utterances]
     assert np.linalg.norm(ours[0] - ours[1]) == pytest.approx(
         np.linalg.norm(expected[0] - expected[1]), rel=1e-4
     )

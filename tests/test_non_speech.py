@@ -168,14 +168,14 @@ def test_what_is_not_clearly_speech_is_tested_and_never_enrolled(monkeypatch, tm
         Model(folder).score([clip], [clip])
 
 
-def test_an_experiment_scores_what_a_corpus_calls_speech(own_corpus, tmp_path):
+def test_an_experiment_scores_what_a_corpus_calls_speech(corpus_copy, tmp_path):
     soundfile.write(path := tmp_path / "typing.wav", sound("typing"), RATE)
     for part in ("train", "test"):
-        first, *rest = read_data(own_corpus / part)
-        write_data(own_corpus / part, [replace(first, audio=str(path)), *rest[::8]])
+        first, *rest = read_data(corpus_copy / part)
+        write_data(corpus_copy / part, [replace(first, audio=str(path)), *rest[::8]])
 
     def skipped(*words):
-        recipe(own_corpus, tmp_path, "--stop-stage", 2, "--nj", 1, *words)
+        recipe(corpus_copy, tmp_path, "--stop-stage", 2, "--nj", 1, *words)
         return [list(read_table(tmp_path / f"exp/feats/{p}/skipped")) for p in ("train", "test")]
 
     assert skipped() == [[], []]

@@ -157,9 +157,9 @@ def test_ctrl_c_ends_a_run_and_its_workers_quietly(corpus, work):
         assert "Traceback" not in process.communicate(timeout=30)[0]
 
 
-def test_two_corpora_at_once_through_one_data_folder(corpus, own_corpus, tmp_path):
-    change(own_corpus / "train", lambda utterances: utterances[:90])
-    sizes = {corpus: 300, own_corpus: 90}
+def test_two_corpora_at_once_through_one_data_folder(corpus, corpus_copy, tmp_path):
+    change(corpus_copy / "train", lambda utterances: utterances[:90])
+    sizes = {corpus: 300, corpus_copy: 90}
     runs = [
         start(c, tmp_path, "--exp", tmp_path / str(n), "--stop-stage", 1) for c, n in sizes.items()
     ]
@@ -188,14 +188,14 @@ def change(folder, edit):
     write_data(folder, edit(read_data(folder)))
 
 
-def test_changed_audio_under_an_old_name_is_noticed(own_corpus, tmp_path):
+def test_changed_audio_under_an_old_name_is_noticed(corpus_copy, tmp_path):
     soundfile.write(clip := tmp_path / "clip.wav", speech(1)[:16000], 16000)
-    change(own_corpus / "test", lambda us: [replace(us[0], audio=f"cat '{clip}' |"), *us[1:]])
-    recipe(own_corpus, tmp_path, *QUICK)
+    change(corpus_copy / "test", lambda us: [replace(us[0], audio=f"cat '{clip}' |"), *us[1:]])
+    recipe(corpus_copy, tmp_path, *QUICK)
     before, dates = scores(tmp_path, "plda"), clip.stat()
     soundfile.write(clip, speech(2)[:16000], 16000)
     os.utime(clip, ns=(dates.st_atime_ns, dates.st_mtime_ns))
-    assert 2 in stages_run(recipe(own_corpus, tmp_path, *QUICK))
+    assert 2 in stages_run(recipe(corpus_copy, tmp_path, *QUICK))
     assert {
         test
         for (speaker, test), score in scores(tmp_path, "plda").items()
@@ -203,12 +203,12 @@ def test_changed_audio_under_an_old_name_is_noticed(own_corpus, tmp_path):
     } == {"s11-t03-anger"}
 
 
-def test_scores_owe_nothing_to_test_labels_or_to_other_trials(own_corpus, finished, tmp_path):
-    change(own_corpus / "enroll", lambda us: us[:4])
+def test_scores_owe_nothing_to_test_labels_or_to_other_trials(corpus_copy, finished, tmp_path):
+    change(corpus_copy / "enroll", lambda us: us[:4])
     change(
-        own_corpus / "test", lambda us: [replace(u, emotion="unknown", text="") for u in us[::7]]
+        corpus_copy / "test", lambda us: [replace(u, emotion="unknown", text="") for u in us[::7]]
     )
-    recipe(own_corpus, tmp_path, "--stop-stage", 8)
+    recipe(corpus_copy, tmp_path, "--stop-stage", 8)
     for system in settings().systems:
         whole, part = scores(finished, system), scores(tmp_path, system)
         np.testing.assert_allclose(
@@ -216,7 +216,7 @@ def test_scores_owe_nothing_to_test_labels_or_to_other_trials(own_corpus, finish
         )
 
 
-def test_an_untidy_corpus_with_no_labels(own_corpus, tmp_path):
+def test_an_untidy_corpus_with_no_labels(corpus_copy, tmp_path):
     broken = {
         "silent": np.zeros(16000),
         "short": np.ones(100),
@@ -227,7 +227,7 @@ def test_an_untidy_corpus_with_no_labels(own_corpus, tmp_path):
         soundfile.write(tmp_path / f"{name}.wav", samples, 16000, "FLOAT")
     soundfile.write(tmp_path / "narrow.wav", speech()[::2], 8000)
     soundfile.write(tmp_path / "long.wav", np.concatenate([speech(n) for n in range(3)]), 16000)
-    one, *tests = read_data(own_corpus / "test")
+    one, *tests = read_data(corpus_copy / "test")
     tests += [
         replace(one, id=name, audio=str(tmp_path / f"{name}.wav")) for name in [*broken, "narrow"]
     ]
@@ -236,12 +236,12 @@ def test_an_untidy_corpus_with_no_labels(own_corpus, tmp_path):
         replace(one, id=f"part{n}", audio=command, segment=Segment("long", n, end))
         for n, end in enumerate([1, 2, -1])
     ]
-    write_data(own_corpus / "test", [*tests, replace(one, id="seen", speaker="s01")])
+    write_data(corpus_copy / "test", [*tests, replace(one, id="seen", speaker="s01")])
     for part in ("train", "enroll", "test"):
         for table in ("utt2emo", "utt2avd", "text"):
-            (own_corpus / part / table).unlink()
+            (corpus_copy / part / table).unlink()
 
-    output = recipe(own_corpus, tmp_path, "--nj", 40)
+    output = recipe(corpus_copy, tmp_path, "--nj", 40)
     assert (
         "aasr is left out: it needs neutral and emotional" in output and "narrower than" in output
     )
@@ -257,31 +257,31 @@ def test_an_untidy_corpus_with_no_labels(own_corpus, tmp_path):
     assert (tmp_path / "decoded").read_text() == "x\n"
 
 
-def test_too_many_skips_or_a_failed_command_stop_the_run(own_corpus, tmp_path):
+def test_too_many_skips_or_a_failed_command_stop_the_run(corpus_copy, tmp_path):
     soundfile.write(tmp_path / "silent.wav", np.zeros(16000), 16000)
     change(
-        own_corpus / "test",
+        corpus_copy / "test",
         lambda us: [replace(u, audio=str(tmp_path / "silent.wav")) for u in us[:30]] + us[30:],
     )
-    assert "30 of 432 utterances were skipped, over 5%" in recipe(own_corpus, tmp_path, ok=False)
+    assert "30 of 432 utterances were skipped, over 5%" in recipe(corpus_copy, tmp_path, ok=False)
     change(
-        own_corpus / "train",
+        corpus_copy / "train",
         lambda us: [us[0], replace(us[1], audio="echo oops >&2; false |"), *us[2:]],
     )
-    output = recipe(own_corpus, tmp_path, ok=False)
+    output = recipe(corpus_copy, tmp_path, ok=False)
     assert "train/wav.scp:2: 's01-t01-fear'" in output and "status 1: oops" in output
 
 
-def test_one_utterance_a_speaker_runs_what_it_can(own_corpus, tmp_path):
-    change(own_corpus / "train", lambda us: us[::30])
-    output = recipe(own_corpus, tmp_path)
+def test_one_utterance_a_speaker_runs_what_it_can(corpus_copy, tmp_path):
+    change(corpus_copy / "train", lambda us: us[::30])
+    output = recipe(corpus_copy, tmp_path)
     assert "plda is left out: it needs training speakers with more than one utterance" in output
     assert "a model packs `final`" in output and list(results(tmp_path)["systems"]) == [
         "gmm_ubm",
         "cosine",
     ]
     files = "--model", tmp_path / "exp/model", "--speakers", tmp_path / "speakers"
-    refusal = emosv("enroll", *files, "ada", read_data(own_corpus / "enroll")[0].audio, ok=False)
+    refusal = emosv("enroll", *files, "ada", read_data(corpus_copy / "enroll")[0].audio, ok=False)
     assert "more than one utterance" in refusal and "Stage 10" not in refusal
 
 

@@ -126,7 +126,7 @@ def test_parthasarathys_protocol_with_its_rerun(corpus, finished, tmp_path):
     )
 
 
-def test_ids_and_labels_stay_text(own_corpus, tmp_path):
+def test_ids_and_labels_stay_text(corpus_copy, tmp_path):
     emotions, speakers = (
         {"anger": "<b>", "fear": "=1+1", "sadness": "$\\x$"},
         {"s11": f"$(touch${{IFS}}{tmp_path}/ran)", "s12": "$^$"},
@@ -139,11 +139,11 @@ def test_ids_and_labels_stay_text(own_corpus, tmp_path):
                 emotion=emotions.get(u.emotion, u.emotion),
                 speaker=speakers.get(u.speaker, u.speaker),
             )
-            for u in read_data(own_corpus / part)
+            for u in read_data(corpus_copy / part)
         ]
-        write_data(own_corpus / part, utterances)
+        write_data(corpus_copy / part, utterances)
     recipe(
-        own_corpus,
+        corpus_copy,
         work := tmp_path / "$(touch ran) 'x'",
         "--set",
         "systems=plda,aasr",

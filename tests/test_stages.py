@@ -172,7 +172,7 @@ def test_a_ubm_setting_or_a_second_encoder_runs_no_encoder_again(corpus, work, t
     assert "extract_embeddings" in steps_run(recipe(corpus, work, *options))
     more = "--set=ubm.iterations=1", f"--set=encoder.two={encoder}"
     output = recipe(corpus, work, *options, *more)
-    assert steps_run(output) == ["train_ubm", "extract_moments", "extract_embeddings"]
+    assert steps_run(output) == ["train_ubm", "extract_embeddings", "extract_moments"]
     assert "extract_embeddings one: up to date" in output
 
 

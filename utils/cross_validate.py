@@ -87,12 +87,15 @@ def main() -> None:
     about = About(f"{about.name}/{data.name}", about.synthetic, about.derived_attributes)
 
     evaluations = []
-    for number, own in enumerate(deal_folds(utterances, arguments.folds, NEUTRAL), 1):
+    for number, held_out in enumerate(deal_folds(utterances, arguments.folds, NEUTRAL), 1):
         print(f"fold {number} of {arguments.folds}", file=sys.stderr)
         for name in RESULTS.values():  # An earlier config's results must not outlive a failed run.
             (out / name).unlink(missing_ok=True)
-        folder, training = out / f"fold{number}", [u for u in utterances if u.speaker not in own]
-        tested = dict(conditions([u for u in utterances if u.speaker in own], data, out))
+        folder, training = (
+            out / f"fold{number}",
+            [u for u in utterances if u.speaker not in held_out],
+        )
+        tested = dict(conditions([u for u in utterances if u.speaker in held_out], data, out))
         write_conditions(folder / "corpus", training, tested, about)
         evaluations.append(run_fold(folder / "corpus", folder / "exp", options))
 

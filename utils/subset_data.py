@@ -34,7 +34,7 @@ def main() -> None:
         if names is not None:
             require_known(set(names), {getattr(u, field) for u in everything}, field)
             kept = [utterance for utterance in kept if getattr(utterance, field) in names]
-    kept = [u for own in by_speaker(kept).values() for u in own[: arguments.per_speaker]]
+    kept = [u for spoken in by_speaker(kept).values() for u in spoken[: arguments.per_speaker]]
     write_new_data(arguments.out_dir, kept)
     print(f"kept {len(kept)} of {len(everything)} utterances")
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from emosv.commands import channel_number
 
 COSTS = {
-    "target_prior": "that a claim is true",
-    "miss_cost": "of rejecting a true claim",
-    "false_alarm_cost": "of accepting a false one",
+    "target_prior": "of a target trial",
+    "miss_cost": "of a miss",
+    "false_alarm_cost": "of a false alarm",
 }
 
 

@@ -78,7 +78,9 @@ def entries_of_names(names: Iterable[str], root: Path | None) -> dict[str, Entry
         name: known.get(composed(name)) or Path(root or "", os.path.expanduser(name))
         for name in names
     }
-    missing = [name for name, own in entries.items() if isinstance(own, Path) and not own.is_file()]
+    missing = [
+        name for name, entry in entries.items() if isinstance(entry, Path) and not entry.is_file()
+    ]
     if root and missing:
         files = defaultdict[str, set[Path]](set)
         for file in find_files(root, is_audio):
@@ -134,8 +136,8 @@ def extract_entries(
 
     order: list[Entry] = [*files, *(listed[utterance] for group in groups for utterance in group)]
     made = dict(zip(order, model.extract(sources(), len(order)), strict=True))
-    usable = {entry: own for entry, own in made.items() if isinstance(own, Take)}
-    errors = [own for own in made.values() if isinstance(own, EmosvError)]
+    usable = {entry: take for entry, take in made.items() if isinstance(take, Take)}
+    errors = [error for error in made.values() if isinstance(error, EmosvError)]
     if not usable:
         raise EmosvError(f"no recording can be used. The first: {errors[0]}")
     for error in errors:

@@ -45,8 +45,10 @@ def enrol_again(data: Path, parts: Parts, emotion: str) -> tuple[Parts, Trials]:
     """The same speakers are evaluated, on all of their speech, and enrol in that emotion."""
     speakers = {utterance.speaker for utterance in parts["enroll"] + parts["test"]}
     trained_on = {utterance.id for utterance in parts["train"]}
-    own = [u for u in every_utterance(data) if u.speaker in speakers and u.id not in trained_on]
-    parts = parts | enrol_in(own, emotion)
+    evaluated = [
+        u for u in every_utterance(data) if u.speaker in speakers and u.id not in trained_on
+    ]
+    parts = parts | enrol_in(evaluated, emotion)
     return parts, all_trials(parts["enroll"], parts["test"])
 
 
@@ -66,8 +68,8 @@ def deal_folds(utterances: Sequence[Utterance], count: int, emotion: str) -> lis
             f"two folds or more, with {MIN_FOLD_SPEAKERS} such speakers in each"
         )
     groups = defaultdict(list)
-    for speaker, own in by_speaker(utterances).items():
-        groups[speaker not in enrolling, own[0].gender].append(speaker)
+    for speaker, spoken in by_speaker(utterances).items():
+        groups[speaker not in enrolling, spoken[0].gender].append(speaker)
     folds, dealt = [set[str]() for _ in range(count)], 0
     for _, speakers in sorted(groups.items()):
         places = sorted((dealt + turn) % count for turn in range(len(speakers)))

@@ -104,8 +104,8 @@ def by_enrolment_emotion(trials: Trials) -> Trials | None:
                 number[main] = len(models)
                 models.append(Enrolment(f"{model.id}-{emotion}", enrolled[model.id]))
         is_tested = np.array([key in tested for key in trials.test_ids])
-        own = sampled.select((number[sampled.model] >= 0) & is_tested[sampled.test])
-        columns.append((number[own.model], own.test, own.is_target))
+        kept = sampled.select((number[sampled.model] >= 0) & is_tested[sampled.test])
+        columns.append((number[kept.model], kept.test, kept.is_target))
     further = Trials(models, trials.tests, *map(np.concatenate, zip(*columns, strict=True)))
     if further.is_target.all() or not further.is_target.any():
         return None

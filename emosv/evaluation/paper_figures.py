@@ -38,8 +38,8 @@ def _vowel_triangles(utterances: Sequence[Utterance], emotions: list[str]) -> Ex
     emotion = next((name for name in ("panic", "fear") if name in emotions), emotions[0])
     drawn: dict[str, dict[str, Array]] = {}
     try:
-        for speaker, own in by_speaker(utterances).items():
-            takes = {name: [u for u in own if u.emotion == name] for name in (NEUTRAL, emotion)}
+        for speaker, spoken in by_speaker(utterances).items():
+            takes = {name: [u for u in spoken if u.emotion == name] for name in (NEUTRAL, emotion)}
             if all(takes.values()) and len(drawn) < TRIANGLE_SPEAKERS:
                 corners = {name: _triangle(clips) for name, clips in takes.items()}
                 if len(found := {k: c for k, c in corners.items() if c is not None}) == 2:

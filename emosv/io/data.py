@@ -218,7 +218,9 @@ def _require_writable(utterances: Sequence[Utterance]) -> None:
 
 
 def write_speaker_lists(folder: Path, utterances: Sequence[Utterance]) -> None:
-    spoken = {speaker: sorted(u.id for u in own) for speaker, own in by_speaker(utterances).items()}
+    spoken = {
+        speaker: sorted(u.id for u in takes) for speaker, takes in by_speaker(utterances).items()
+    }
     write_table(folder / "spk2utt", {speaker: " ".join(ids) for speaker, ids in spoken.items()})
 
 

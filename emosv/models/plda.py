@@ -41,11 +41,13 @@ class Covariances:
         pooled = within_covariance(noise, speaker[known], options.within_shrinkage)
         within = []
         for label in range(len(offsets)):
-            own = noise[classes[known] == label]
+            of_class = noise[classes[known] == label]
             # A class of few rows cannot fill a covariance of its own.
-            trust = (1 - options.emotion_pooling) * len(own) / (len(own) + vectors.shape[1])
+            trust = (
+                (1 - options.emotion_pooling) * len(of_class) / (len(of_class) + vectors.shape[1])
+            )
             within.append(
-                pooled if len(offsets) == 1 else (1 - trust) * pooled + trust * scatter(own)
+                pooled if len(offsets) == 1 else (1 - trust) * pooled + trust * scatter(of_class)
             )
         mean = means.mean(0)
         # Few speakers span few directions, and new speakers differ in the others too.
@@ -92,7 +94,7 @@ class Plda:
         )
 
     def enroll(self, means: Array, shifts: Array | float = 0) -> Array:
-        """Models (S, E, R + 1) from enrolment means (S, R) and own emotional shifts (E, S, R).
+        """Models (S, E, R + 1) from enrolment means (S, R) and per-speaker shifts (E, S, R).
 
         A model holds its whitened prediction for each class, then minus half its squared length.
         """

@@ -48,7 +48,7 @@ def eap(vectors: Array, speakers: Array, emotions: Array, dimensions: int) -> Pr
     """Remove the directions in which a speaker's emotions differ most from one another."""
     cells = speakers * (emotions.max() + 1) + emotions
     cell_means, _ = class_means(vectors, cells)
-    own_means, owner = class_means(cell_means, np.unique(cells) // (emotions.max() + 1))
-    _, directions = np.linalg.eigh(scatter(cell_means - own_means[owner]))
-    removed = min(dimensions, len(cell_means) - len(own_means), vectors.shape[1] // 2)
+    speaker_means, owner = class_means(cell_means, np.unique(cells) // (emotions.max() + 1))
+    _, directions = np.linalg.eigh(scatter(cell_means - speaker_means[owner]))
+    removed = min(dimensions, len(cell_means) - len(speaker_means), vectors.shape[1] // 2)
     return _projection(vectors, directions[:, : vectors.shape[1] - removed])

@@ -71,7 +71,7 @@ def derive_split(step: Step, parts: Parts, data: Path, out: Path) -> tuple[Parts
     for durations in step.jobs.map("durations", _durations, sources(utterances, 5000)):
         seconds |= durations
     speakers = by_speaker(utterances)
-    totals = {speaker: sum(seconds[u.id] for u in own) for speaker, own in speakers.items()}
+    totals = {speaker: sum(seconds[u.id] for u in spoken) for speaker, spoken in speakers.items()}
     kept = [speaker for speaker, total in totals.items() if total > options.speaker_seconds]
     if len(kept) < 2:
         raise EmosvError(

@@ -77,7 +77,7 @@ def usable_utterances(data: Path, feats: Path, part: str) -> list[Utterance]:
 def training_frames(feats: Path, kind: type[Stream], seed: int) -> Iterator[Array]:
     """Of a random sample of the training utterances and the augmentations that suit a stream."""
     augmentations = read_augmentations(feats / AUGMENTED / "copies")
-    unsuited = {key for key, own in augmentations.items() if own.kind in kind.untrained_for}
+    unsuited = {key for key, copy in augmentations.items() if copy.kind in kind.untrained_for}
     indexes = read_indexes(feats, "feats", TRAINING).values()
     records = [record for index in indexes for key, record in index.items() if key not in unsuited]
     return load(sample(records, kind.training_utterances, seed))

@@ -121,8 +121,8 @@ class Stage:
         path = Path(self.plan.expand(name))
         if name.startswith("$"):
             return fingerprint_files(path, patterns)
-        own = {self.plan.exp, self.plan.data, os.path.abspath("exp"), os.path.abspath("data")}
-        return {"": (of_corpus if self.prepares else of_foreign)(path, own)}
+        outputs = {self.plan.exp, self.plan.data, os.path.abspath("exp"), os.path.abspath("data")}
+        return {"": (of_corpus if self.prepares else of_foreign)(path, outputs)}
 
     def _fresh_stamp(self) -> Stamp:
         """As things stand, for a step that reads what it read the last time."""

@@ -126,7 +126,7 @@ class StampedFolder:
     def _signatures(self) -> dict[str, tuple[int, int]]:
         names = [*files_in(self.folder), *self._also]
         found = {name: signature(os.path.normpath(self.folder / name)) for name in names}
-        return {name: own for name, own in found.items() if own}
+        return {name: value for name, value in found.items() if value}
 
     def write(self, stamp: Stamp) -> None:
         write_stamp(self.path, stamp)
@@ -204,11 +204,11 @@ def require_current(exp: Path, output: str = "report") -> None:
                 continue
             seen.add(path)
             # A fold, or Fig. 5's rerun, is an experiment within this one, with its own settings.
-            own = path.parents[len(Path(stamp.command[-1]).parts) - 1]
-            settings, inputs = yaml.safe_load((own / "config.yaml").read_bytes()), {}
+            root = path.parents[len(Path(stamp.command[-1]).parts) - 1]
+            settings, inputs = yaml.safe_load((root / "config.yaml").read_bytes()), {}
             for name, before in stamp.inputs.items():
                 if name.startswith("$exp/"):
-                    waiting.append(source := own / name.removeprefix("$exp/"))
+                    waiting.append(source := root / name.removeprefix("$exp/"))
                     audio = {file: value for file, value in before.items() if file.endswith(AUDIO)}
                     patterns = stamp.patterns.get(name, [EVERYTHING])
                     inputs[name] = audio | fingerprint_files(source, patterns, with_audio=False)

@@ -1,4 +1,4 @@
-"""Embeddings from a model that was trained elsewhere."""
+"""Embeddings from a pretrained model."""
 
 import hashlib
 from collections.abc import Callable, Iterable

@@ -21,7 +21,7 @@ class Quartiles(Stream, name="quartiles"):
 
     def extract(self, utterances):
         quartiles = [np.quantile(frames, [0.25, 0.75], 0) for frames in utterances]
-        return np.array([(own / self.deviations).ravel() for own in quartiles])
+        return np.array([(rows / self.deviations).ravel() for rows in quartiles])
 
 
 class Crest(Stream, name="crest"):
