@@ -24,7 +24,7 @@ def path(text: str) -> Path:
 
 
 def as_wav(corpus: Path, folder: Path) -> Path:
-    """The corpus with its audio as 16-bit WAV, so that no timing includes decoding Opus."""
+    """Return the corpus with its audio as 16-bit WAV, so that no timing includes decoding Opus."""
     for source in find_files(corpus, lambda name: True):
         is_audio, copy = source.suffix in AUDIO_SUFFIXES, folder / source.relative_to(corpus)
         if not (copy := copy.with_suffix(".wav") if is_audio else copy).exists():
@@ -38,7 +38,7 @@ def as_wav(corpus: Path, folder: Path) -> Path:
 
 
 def _tree_bytes(pid: int) -> int:
-    """The proportional set size of a process and all its descendants, on Linux."""
+    """Return the proportional set size of a process and all its descendants, on Linux."""
     try:
         children = [
             c
@@ -83,7 +83,7 @@ def timed_recipe(*options: object) -> Run:
 
 
 def peak_gflops() -> float:
-    """Of a large float32 matrix product on all cores."""
+    """Return the GFLOP/s of a large float32 matrix product on all cores."""
     matrix, seconds = np.ones((3000, 3000), np.float32), []
     for _ in range(5):
         started = time.perf_counter()

@@ -34,7 +34,7 @@ STAGES = {"features": 2, "ubm": 3, "extractor": 4, "ivectors": 5}
 
 
 def held_out_likelihoods(ours: Experiment, peer: Path, work: Path) -> list[float]:
-    """Our UBM and Kaldi's, both trained on Kaldi's features, and scored by Kaldi on the tests."""
+    """Return the tests' log-likelihoods under our UBM and Kaldi's, both on Kaldi's features."""
     features = read_scp(peer / "feats.0") | read_scp(peer / "feats.1")
     for part in ("train", "test", "augmented"):
         keys = [u.id for u in ours.parts.get(part, []) if u.id in features]
@@ -57,7 +57,7 @@ def held_out_likelihoods(ours: Experiment, peer: Path, work: Path) -> list[float
 
 
 def gigaflops(ours: Experiment) -> dict[str, float]:
-    """The arithmetic that the heavy stages cannot do without."""
+    """Return the arithmetic that the heavy stages cannot do without."""
     config = load_config(ours.folder / "config.yaml")
     c, d, r = config.ubm.components, config.features.dimension, config.extractor.rank
     counts = [read_numbers(ours.folder / "feats" / part / "utt2num_frames") for part in ours.parts]

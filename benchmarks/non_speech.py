@@ -108,7 +108,7 @@ def some_trials(condition: Condition) -> Condition:
 
 
 def error_rates(model: Model, condition: Condition, kind: Kind) -> tuple[float, float]:
-    """Of false alarms and of misses, in percent."""
+    """Return the false-alarm and miss rates, in percent."""
 
     def altered(utterance: Utterance) -> Array:
         speech = load_audio(utterance.audio, RATE).samples[: CLIP_S * RATE]

@@ -46,7 +46,7 @@ class Cost(NamedTuple):
 
 
 def emosv(*words: object) -> Cost:
-    """What one run of the command costs. Linux counts this process's size into its peak."""
+    """Return what one run of the command costs. Linux counts this process's size into its peak."""
     started = time.perf_counter()
     command = [str(word) for word in (Path(sys.executable).with_name("emosv"), *words)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:

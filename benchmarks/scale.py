@@ -51,8 +51,8 @@ def replicate(data: Path, copies: int, work: Path) -> Path:
     used = {utterance.id for utterance in train + enroll}
     parts = train, enroll, [u for u in read_data(data / "all") if u.id not in used]
     made = [[perturbed(part, copy, work / "audio") for part in parts] for copy in range(copies)]
-    tested = {f"copy{copy}": (parts[1], parts[2]) for copy, parts in enumerate(made)}
-    write_conditions(work / f"x{copies}", [u for parts in made for u in parts[0]], tested)
+    tested = {f"copy{copy}": (replica[1], replica[2]) for copy, replica in enumerate(made)}
+    write_conditions(work / f"x{copies}", [u for replica in made for u in replica[0]], tested)
     return work / f"x{copies}"
 
 

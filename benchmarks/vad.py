@@ -31,7 +31,7 @@ Detector = Callable[[Array], bool]
 
 
 def verdicts(signal: Array) -> tuple[bool, bool]:
-    """Whether a model would test it, and whether it would enrol it."""
+    """Return whether a model would test it, and whether it would enrol it."""
     try:
         samples, _, is_clear = find_speech(signal, OPTIONS, required=True)
         speech_features(samples, OPTIONS)

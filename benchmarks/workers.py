@@ -34,7 +34,7 @@ Growth = tuple[float, float]  # of a step's shards, and of the work in each
 
 
 def maps_in(log_dir: Path) -> Iterator[tuple[str, list[float]]]:
-    """Each map's name, and the seconds of its shards. A job logs once an iteration."""
+    """Yield each map's name, and the seconds of its shards. A job logs once an iteration."""
     logs = defaultdict(list)
     for file in log_dir.glob("*.[0-9]*.log"):
         logs[file.name.split(".")[0]].append(map(float, re.findall(FINISHED, file.read_text())))

@@ -44,7 +44,7 @@ def channel_number(text: str) -> int:
 
 
 def explain(error: BaseException, memory_cure: str = RECIPE_MEMORY_CURE) -> str | None:
-    """What to tell the user, or None if the error is a bug and deserves its traceback."""
+    """Return what to tell the user, or None if the error is a bug and deserves its traceback."""
     if isinstance(error, EmosvError):
         return str(error)
     if isinstance(error, MemoryError):

@@ -23,6 +23,6 @@ def missing_extra(name: str) -> EmosvError:
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:
-    """A hint that names the valid word closest to a mistyped one."""
+    """Return a hint that names the valid word closest to a mistyped one."""
     matches = get_close_matches(word, list(valid), n=1, cutoff=0)
     return f"did you mean '{matches[0]}'?" if matches else ""

@@ -19,12 +19,12 @@ CRITERIA = {1: (True, 3, 5), 2: (False, 3, 5), 3: (True, 2, 6), 4: (False, 2, 6)
 
 
 def shuffled(names: Sequence[str]) -> list[str]:
-    """An order that looks random, and in which one more name does not move the others."""
+    """Return an order that looks random, and in which one more name does not move the others."""
     return sorted(names, key=lambda name: hashlib.sha256(name.encode()).digest())
 
 
 def neutral_takes(utterances: Sequence[Utterance]) -> list[Utterance]:
-    """Those that a speaker may enrol on. It is an error if there are none."""
+    """Return the utterances that a speaker may enrol on. It is an error if there are none."""
     emotions = [utterance.emotion for utterance in utterances]
     neutral = list(compress(utterances, neutral_or_unlabelled(emotions)))
     if utterances and not neutral:
@@ -70,7 +70,10 @@ def disjoint_split(utterances: Sequence[Utterance]) -> dict[str, str]:
 
 
 def criterion(utterance: Utterance, allowed: Sequence[int]) -> int | None:
-    """The first criterion that an utterance meets. A missing label or rating rules out none."""
+    """Return the first criterion that an utterance meets.
+
+    A missing label or rating rules out none.
+    """
     for number in allowed:
         needs_neutral, low, high = CRITERIA[number]
         labelled_well = not needs_neutral or utterance.emotion in (NEUTRAL, UNKNOWN)
@@ -86,7 +89,10 @@ def draw_enrolment(
     allowed: Sequence[int],
     seed: int,
 ) -> tuple[set[str], Counter[int]]:
-    """Section 5: at random, criterion by criterion, until each speaker has `wanted_s` seconds."""
+    """Draw at random, criterion by criterion, until each speaker has `wanted_s` seconds.
+
+    This is Parthasarathy et al.'s section 5.
+    """
     enrolled, counts = set(), Counter(dict.fromkeys(allowed, 0))
     for speaker, spoken in by_speaker(utterances).items():
         rng = np.random.default_rng([seed, *speaker.encode()])

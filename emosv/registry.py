@@ -52,7 +52,7 @@ class Registered:
 
     @classmethod
     def own_settings(cls, config: Config) -> dict[str, Any]:
-        """The class's `defaults`, with any that the config sets as `custom.<name>.<key>`."""
+        """Return the class's `defaults`, with any that the config sets as `custom.<name>.<key>`."""
         options = dict(cls.defaults)
         for key, value in config.custom.get(cls.name, {}).items():
             setting = f"custom.{cls.name}.{key}"

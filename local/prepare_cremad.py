@@ -60,7 +60,7 @@ def stem(name: str) -> str:
 
 
 def derive_attributes(row: Row) -> tuple[float, ...]:
-    """The mean over listeners of their emotion's position, scaled by the intensity they heard."""
+    """Return the mean over listeners of their emotion's position, scaled by its intensity."""
     votes = np.array([number(row[column], row.where) for column in VOTES])
     intensity = np.array([number(row[column], row.where) for column, _ in VOTES.values()]) / 100
     position = (votes * intensity.clip(0)) @ [point for _, point in VOTES.values()] / votes.sum()

@@ -27,7 +27,10 @@ ENROLMENT_TURNS = 10
 
 
 def read_labels(corpus: Path) -> dict[str, tuple[str, tuple[float, ...]]]:
-    """Each turn's emotion and attributes. The files give valence first, on a scale of 1-5."""
+    """Return each turn's emotion and attributes.
+
+    The files give valence first, on a scale of 1-5.
+    """
     labels = {}
     for path in find_files(corpus, lambda name: name.endswith(".txt")):
         if path.parent.name == "EmoEvaluation":

@@ -30,7 +30,7 @@ def chapter(utterance: Utterance) -> int:
 
 
 def read_genders(corpus: Path) -> dict[str, str]:
-    """From SPEAKERS.TXT, which lies beside a subset's folder such as dev-clean."""
+    """Read SPEAKERS.TXT, which lies beside a subset's folder such as dev-clean."""
     for path in [*find_files(corpus, "speakers.txt".__eq__), *corpus.parent.glob("SPEAKERS.TXT")]:
         return dict(re.findall(r"^(\d+) *\| *([FM]) *\|", read_text(path), re.MULTILINE))
     return {}

@@ -20,7 +20,10 @@ from emosv.pipeline.streams import usable_utterances
 
 
 def possible_keys(utterance: Utterance) -> Iterator[str]:
-    """The most telling first. A key holds no space, so a path's spaces are underscores."""
+    """Yield the keys that an utterance may have, the most specific first.
+
+    A key holds no space, so a path's spaces are underscores.
+    """
     yield utterance.id
     if not utterance.segment:
         folders = composed(utterance.audio).replace(" ", "_").split("/")
@@ -33,7 +36,7 @@ def possible_keys(utterance: Utterance) -> Iterator[str]:
 def match_keys(
     parts: dict[str, list[Utterance]], keys: Container[str], source: Path
 ) -> dict[str, dict[str, str]]:
-    """By part, each utterance's key."""
+    """Return each utterance's key, by part."""
     matched, owners = dict[str, dict[str, str]](), dict[str, Utterance]()
     for part, utterances in parts.items():
         found = {u.id: next((k for k in possible_keys(u) if k in keys), "") for u in utterances}

@@ -26,7 +26,7 @@ MIN_FRAMES = 10  # for each Gaussian
 
 
 def choose_utterances(config: Config, data: Path, feats: Path) -> tuple[list[Record], int]:
-    """Random training utterances that hold ubm.max_frames, and how many frames they do hold."""
+    """Draw training utterances that hold about ubm.max_frames, and count their frames."""
     utterances = read_data(data / "train")
     neutral = neutral_or_unlabelled([utterance.emotion for utterance in utterances])
     used = {

@@ -12,14 +12,20 @@ Rng = np.random.Generator
 
 
 def coloured_noise(rng: Rng, samples: int, slope: float) -> Array:
-    """Of power 1. It falls as frequency to the power of `slope`: 0 is white, 1 pink, 2 brown."""
+    """Return noise of power 1.
+
+    It falls as frequency to the power of `slope`: 0 is white, 1 pink, 2 brown.
+    """
     hertz = np.fft.rfftfreq(samples, 1 / RATE).clip(20)
     noise = np.fft.irfft(np.fft.rfft(rng.standard_normal(samples)) / hertz ** (slope / 2), samples)
     return noise / noise.std()
 
 
 def _tone(hertz: Array, harmonics: int = 1, fall: float = 1) -> Array:
-    """At a pitch given for each sample. Harmonic h has the amplitude 1 / h ** fall."""
+    """Return a tone at a pitch given for each sample.
+
+    Harmonic h has the amplitude 1 / h ** fall.
+    """
     phase = (2 * np.pi * (np.cumsum(hertz / RATE) % 1)).astype(np.float32)
     orders = range(1, max(1, min(harmonics, int(RATE / 2 / hertz.max()))) + 1)
     return np.sum([np.sin(order * phase) / order**fall for order in orders], 0)
@@ -30,13 +36,13 @@ def _gate(time: Array, period: float, share: float) -> Array:
 
 
 def _steps(time: Array, period: float, values: Array, rng: Rng) -> Array:
-    """A new one of the values in each period."""
+    """Return a new one of the values in each period."""
     index = (time / period).astype(int)
     return rng.choice(values, index[-1] + 1)[index]
 
 
 def _wander(time: Array, per_second: float, rng: Rng) -> Array:
-    """A random curve within -1 and 1."""
+    """Return a random curve within -1 and 1."""
     knots = np.arange(0, time[-1] + 1 / per_second, 1 / per_second)
     return np.interp(time, knots, rng.uniform(-1, 1, len(knots)))
 
@@ -57,7 +63,7 @@ def fading_hiss(rng: Rng, time: Array) -> Array:
 
 
 def noise_bursts(rng: Rng, time: Array) -> Array:
-    """At the rate of syllables."""
+    """Return bursts of noise at the rate of syllables."""
     swell = np.sin(np.pi * rng.uniform(2, 6) * time + _wander(time, 2, rng)) ** 2
     return coloured_noise(rng, len(time), rng.uniform(0, 2)) * swell
 
@@ -81,7 +87,7 @@ def ticking(rng: Rng, time: Array) -> Array:
 
 
 def crackling(rng: Rng, time: Array) -> Array:
-    """As of fire or rain."""
+    """Return crackling, as of fire or rain."""
     starts = np.cumsum(rng.exponential(rng.uniform(0.02, 0.2), 400))
     drops = _knocks(rng, time, starts, rng.uniform(0.001, 0.006), 12)
     return drops + drops.std() * rng.uniform(0.1, 2) * coloured_noise(rng, len(time), 1.5)
@@ -94,7 +100,7 @@ def rotor(rng: Rng, time: Array) -> Array:
 
 
 def engine(rng: Rng, time: Array) -> Array:
-    """It revs, in the range of a voice's pitch."""
+    """Return an engine that revs, in the range of a voice's pitch."""
     revs = _wander(time, rng.uniform(0.5, 2), rng)
     sound = _tone(rng.uniform(50, 200) * 1.4**revs, 30, rng.uniform(0.3, 1.2))
     noise = sound.std() * rng.uniform(0.1, 1) * coloured_noise(rng, len(time), 1)
@@ -102,7 +108,7 @@ def engine(rng: Rng, time: Array) -> Array:
 
 
 def ringing(rng: Rng, time: Array) -> Array:
-    """A telephone line's two tones, or a bell's warble."""
+    """Return a telephone line's two tones, or a bell's warble."""
     pairs = [(440, 480), (400, 450), (480, 620), (350, 440), (425, 425), (1000, 1300), (900, 2200)]
     low, high = pairs[rng.integers(len(pairs))]
     sound = np.sin(2 * np.pi * low * time) + np.sin(2 * np.pi * high * time)
@@ -132,7 +138,7 @@ def siren(rng: Rng, time: Array) -> Array:
 
 
 def _notes(rng: Rng, time: Array, lowest: float, period: float) -> Array:
-    """Plucked or blown, and at times with vibrato."""
+    """Return notes that are plucked or blown, at times with vibrato."""
     scale = lowest * 2 ** (np.array([0, 2, 4, 5, 7, 9, 11, 12]) / 12)
     vibrato = 1 + rng.choice([0, 0, 0.005, 0.015]) * np.sin(2 * np.pi * rng.uniform(4, 7) * time)
     pitch, within = _steps(time, period, scale, rng) * vibrato, time / period % 1
@@ -141,7 +147,7 @@ def _notes(rng: Rng, time: Array, lowest: float, period: float) -> Array:
 
 
 def chime(rng: Rng, time: Array) -> Array:
-    """A few struck notes, whose partials need not be harmonic."""
+    """Return a few struck notes, whose partials need not be harmonic."""
     sound, lowest, gap = np.zeros(len(time)), 200 * 10 ** rng.random(), rng.uniform(0.08, 0.8)
     partials = np.append(1, rng.choice([1.5, 2, 2.76, 3, 4, 5.4], rng.integers(4)))[:, None]
     decay_s = 0.05 * 20 ** rng.random()
@@ -153,7 +159,7 @@ def chime(rng: Rng, time: Array) -> Array:
 
 
 def hum(rng: Rng, time: Array) -> Array:
-    """Of the mains, or a buzzer."""
+    """Return the hum of the mains, or of a buzzer."""
     return _tone(np.full(len(time), rng.choice([50, 60, 100, 120, rng.uniform(80, 300)])), 40)
 
 
@@ -188,7 +194,7 @@ KINDS: list[Callable[[Rng, Array], Array]] = [
 
 
 def synthesise(kind: Callable[[Rng, Array], Array], seed: int) -> Array:
-    """2 to 6 s of it."""
+    """Return 2 to 6 s of a synthetic sound."""
     rng = np.random.default_rng([seed, *kind.__name__.encode()])
     sound = kind(rng, np.arange(rng.integers(4, 13) * RATE // 2) / RATE)
     return (0.5 * sound / np.abs(sound).max()).astype(np.float32)

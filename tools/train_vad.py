@@ -59,7 +59,7 @@ class Network(torch.nn.Module):
         )
 
     def weights(self) -> dict[str, torch.Tensor]:
-        """Of a folded network, as the package stores them."""
+        """Return a folded network's weights, as the package stores them."""
         weights = {"output_weight": self.output.weight[..., 0].T, "output_bias": self.output.bias}
         for number, layer in enumerate(self.layers):
             weights[f"weight{number}"] = layer.weight.permute(2, 1, 0).flatten(0, 1)
@@ -88,7 +88,7 @@ def _clips(signal: Array, is_speech: bool, count: int, seed: int) -> list[Clip]:
 
 
 def clips(signals: Sequence[Array], is_speech: bool, total: int) -> list[Clip]:
-    """About `total` of them, as many from each signal."""
+    """Return about `total` clips, as many from each signal."""
     count = max(1, round(total / len(signals)))
     jobs = (delayed(_clips)(signal, is_speech, count, seed) for seed, signal in enumerate(signals))
     return [clip for made in Parallel(-1)(jobs) for clip in made]
@@ -114,7 +114,7 @@ def train(network: Network, scenes: Scenes, steps: range, learning_rate: float) 
 
 
 def show_thresholds(speech: Sequence[Array], others: Sequence[Array]) -> None:
-    """For choosing `vad.PLAUSIBLE` and `vad.CLEAR`."""
+    """Print the figures by which `vad.PLAUSIBLE` and `vad.CLEAR` are chosen."""
     of_speech, of_others = (
         np.array([vad.detect_speech(signal, sounds.RATE, 0.2).confidence for signal in signals])
         for signals in (speech, others)

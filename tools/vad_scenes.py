@@ -42,7 +42,10 @@ def _level(energy: Array) -> float:
 
 
 def _speech_frames(powers: Array) -> Array:
-    """6 dB over the background and within 32 dB of the loud frames, with short gaps closed."""
+    """Mark frames 6 dB over the background and within 32 dB of the loud ones.
+
+    Short gaps are closed.
+    """
     energy = powers[:, VOICE_BANDS].sum(1, dtype=np.float64)
     level = _level(energy)
     loud = energy > np.clip(4 * np.quantile(energy, 0.08), level / 10**3.2, level / 10**0.8)
@@ -53,7 +56,7 @@ def _speech_frames(powers: Array) -> Array:
 
 
 def _recorded(signal: Array, rng: Rng) -> Array:
-    """As it is, or through a room, a codec or a converter that clips."""
+    """Return the signal as it is, or through a room, a codec or a converter that clips."""
     match rng.choice(["plain", "channel", "codec", "clipped"], p=[0.45, 0.35, 0.15, 0.05]):
         case "channel":
             return Channel.draw(RATE, rng, noisy=True, narrow=rng.random() < 0.2)(signal, rng)
@@ -67,7 +70,7 @@ def _recorded(signal: Array, rng: Rng) -> Array:
 
 
 def clip_of(signal: Array, is_speech: bool, rng: Rng) -> Clip:
-    """A random stretch, at a random speed and through a random channel."""
+    """Return a random stretch, at a random speed and through a random channel."""
     # Speech is mostly sped up, toward a shout's pitch. A baby's cry slowed down would be a shout.
     speed = np.exp(rng.uniform(-0.15, 0.35) if is_speech else rng.uniform(-0.25, 0.4))
     length = int(SCENE_FRAMES * vad.SHIFT_S * RATE * speed)
@@ -82,7 +85,7 @@ def clip_of(signal: Array, is_speech: bool, rng: Rng) -> Clip:
 
 
 def synthetic_voice(rng: Rng) -> Array:
-    """One of the demo's voices, or harmonics under a gliding envelope as tests use for speech."""
+    """Return one of the demo's voices, or harmonics under a gliding envelope, as in the tests."""
     if rng.random() < 0.55:
         emotion = str(rng.choice(list(synthetic.EMOTIONS)))
         traits = synthetic.Voice.draw(rng).take(emotion, synthetic.EMOTIONS[emotion][0], rng)
@@ -108,7 +111,7 @@ def _response(rng: Rng, decibels: float) -> Array:
 
 
 def _processed(powers: Array, rng: Rng) -> Array:
-    """As it is, or with its dynamic range changed as by a noise gate or a compressor."""
+    """Return the signal as it is, or as a noise gate or a compressor would change it."""
     loudness = powers.sum(1, keepdims=True).clip(1e-9, 1)
     return powers * loudness ** rng.uniform(-0.3, 0.8) if rng.random() < 0.35 else powers
 
@@ -134,7 +137,10 @@ class Scenes:
         return _processed(powers, rng)[:: -1 if rng.random() < 0.15 else 1] * _response(rng, 6)
 
     def __getitem__(self, seed: int) -> tuple[Array, Array]:
-        """The input and each frame's class, of speech and sounds in turn over a background."""
+        """Return the input and each frame's class.
+
+        Speech and sounds take turns over a background.
+        """
         rng = np.random.default_rng(seed)
         voice, events = np.zeros((2, SCENE_FRAMES, vad.BANDS))
         is_speech, is_recorded = np.zeros((2, SCENE_FRAMES), bool)

@@ -47,7 +47,10 @@ def conditions(held_out: list[Utterance], data: Path, out: Path) -> Iterator[tup
 
 
 def run_fold(corpus: Path, exp: Path, options: Sequence[str]) -> Evaluation:
-    """Through stage 8. Stages that are current are skipped, so a back end is quick to try."""
+    """Run a fold through stage 8.
+
+    Stages that are current are skipped, so a back end is quick to try.
+    """
     folders = ["--corpus-dir", str(corpus), "--data", f"{corpus}.data"]
     run_recipe(RECIPE, exp, 8, [*folders, *options])
     return Experiment.at(exp).evaluation()

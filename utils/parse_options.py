@@ -148,14 +148,14 @@ def with_absolute_paths(config: Config) -> Config:
 
 
 def find_model(name: str) -> Path | EncoderName:
-    """A packed model's folder, or an encoder, whose digest shows the stamps a new file."""
+    """Return a packed model's folder, or an encoder, whose digest shows the stamps a new file."""
     if is_encoder(name):
         return EncoderName.parse(with_absolute_source(name)).pinned()
     return Path(os.path.abspath(os.path.expanduser(name)))
 
 
 def for_model(config: Config, model: Path | EncoderName, keeps_lists: bool) -> tuple[Config, bool]:
-    """A model brings its front end, its streams and one system. Also: has it an encoder?"""
+    """Return the config with a model's front end and one system, and whether it has an encoder."""
     if config.train_data or config.encoder or config.embeddings:
         raise EmosvError("--model trains nothing, so it takes no train_data, encoder or embeddings")
     load_plugins(config.plugin_files)
@@ -267,7 +267,7 @@ def lock_file(folder: Path, is_written: bool) -> str:
 
 
 def given(arguments: argparse.Namespace, *names: str) -> list[str]:
-    """Some of the options, to be handed on."""
+    """Return some of the options as words, to be handed on."""
     values = {f"--{name}": getattr(arguments, name.replace("-", "_")) for name in names}
     return [str(word) for option, value in values.items() if value for word in (option, value)]
 

@@ -26,7 +26,7 @@ Sound = Callable[[Generator], Array]  # draws a noise or a room's impulse respon
 
 
 def saved_as(subtype: str, rate: int) -> Channel:
-    """Through a WAV file of this coding and rate."""
+    """Return a channel that writes and reads a WAV file of this coding and rate."""
 
     def channel(signal: Array, _rng: Generator) -> Array:
         samples, file = soxr.resample(signal, RATE, rate).clip(-1, 1), io.BytesIO()
@@ -59,7 +59,10 @@ def clipped_at_rms(signal: Array, _rng: Generator) -> Array:
 
 
 def misread(rate: int) -> Channel:
-    """Recorded at this rate and read as 16 kHz, which changes pitch, formants and length."""
+    """Return a channel that records at this rate and reads at 16 kHz.
+
+    That changes pitch, formants and length.
+    """
     return lambda signal, _rng: soxr.resample(signal, RATE, rate)
 
 
@@ -90,7 +93,7 @@ def noisy_room(room: Sound, noise: Sound) -> Channel:
 
 
 def far_room(rng: Generator) -> Array:
-    """A shoebox's early reflections, and a diffuse tail that is darker and half as strong."""
+    """Return a shoebox's early reflections, and a darker diffuse tail half as strong."""
     early, time = shoebox(rng, RATE), np.arange(RATE) / RATE
     tail = dsp.lfilter([1], [1, -0.6], rng.standard_normal(RATE))
     tail *= (time > 0.02) * 10 ** (-3 * time / rng.uniform(0.3, 0.9))
@@ -99,7 +102,7 @@ def far_room(rng: Generator) -> Array:
 
 
 def buzz(hertz: float | Array) -> Array:
-    """A sawtooth of a steady or a changing pitch."""
+    """Return a sawtooth of a steady or a changing pitch."""
     return dsp.sawtooth(2 * np.pi * np.cumsum(np.broadcast_to(hertz, NOISE_SAMPLES)) / RATE)
 
 
@@ -114,7 +117,7 @@ def rain(rng: Generator) -> Array:
 
 
 def engine(rng: Generator) -> Array:
-    """A rough buzz whose speed drifts."""
+    """Return a rough buzz whose speed drifts."""
     drift = np.sin(2 * np.pi * rng.uniform(0.2, 0.6) * np.arange(NOISE_SAMPLES) / RATE)
     firing = buzz(rng.uniform(60, 160) * (1 + 0.15 * drift))
     return _band(firing * (1 + rng.standard_normal(NOISE_SAMPLES)), 200, 3000)

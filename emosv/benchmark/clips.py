@@ -37,7 +37,10 @@ def map_batches[Result](
     utterances: Iterable[Utterance],
     title: str,
 ) -> dict[str, Result]:
-    """Each utterance's result by its id, from threads. The batches follow from the data alone."""
+    """Return each utterance's result by its id, from threads.
+
+    The batches follow from the data alone.
+    """
     ordered = list(chain.from_iterable(by_recording(list({u.id: u for u in utterances}.values()))))
     batches = batched(ordered, BATCH, strict=False)
     results = chain.from_iterable(in_threads(lambda batch: list(work(batch)), batches, cores()))

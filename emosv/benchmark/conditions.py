@@ -30,7 +30,7 @@ class Condition:
         return self.name.startswith("both-")
 
     def degrade(self, signal: Array, key: str) -> Array:
-        """The same samples for an utterance's id on any machine, and within full scale."""
+        """Return the degraded samples, within full scale. They follow from the utterance's id."""
         if not (self.channel and np.isfinite(signal).all() and signal.any()):
             return signal
         degraded = self.channel(signal, seeded_by(f"{self.name} {key}", VERSION))
@@ -52,7 +52,7 @@ def _shared_noise(
 def all_conditions(
     noises: SoundFolder | None = None, rooms: SoundFolder | None = None
 ) -> list[Condition]:
-    """Without a folder, its sounds are synthetic, as the descriptions say."""
+    """Return every condition. Noises and rooms are synthetic where no folder is given."""
     noise_kind, noise = _noise(noises, channels.any_noise)
     room_kind = "recorded" if rooms else "synthetic"
     room: Sound = partial(rooms.room, rate=RATE) if rooms else channels.far_room
@@ -84,7 +84,7 @@ def all_conditions(
 
 
 def choose(conditions: Sequence[Condition], patterns: Sequence[str]) -> list[Condition]:
-    """`clean`, and those that match a pattern such as `both-*`, in the benchmark's order."""
+    """Return `clean` and the conditions that match a pattern such as `both-*`, in order."""
     names, chosen = [condition.name for condition in conditions], {CLEAN}
     for pattern in patterns:
         if not (matching := {name for name in names if fnmatchcase(name, pattern)}):

@@ -31,7 +31,7 @@ class Scored(NamedTuple):
 
 
 def parse_peer(command: str) -> list[str]:
-    """Its words, as a shell would split them. No shell runs it."""
+    """Split a peer's command into words, as a shell would. No shell runs it."""
     try:
         words = [os.path.expanduser(word) for word in shlex.split(command)]
     except ValueError as cause:
@@ -54,7 +54,10 @@ class PeerData:
         self._train = [_renamed(u, "train-", f"train-{u.speaker}", str(files[u.id])) for u in train]
 
     def write_clip(self, signal: Array) -> Path:
-        """As 16-bit WAV, named after its samples so that conditions share their clean clips."""
+        """Write a 16-bit WAV.
+
+        It is named after its samples, so that conditions share their clean clips.
+        """
         path = self._folder / "wav" / f"{hashlib.sha256(signal.tobytes()).hexdigest()[:32]}.wav"
         with replacing(path) as file:
             samples = np.nan_to_num(signal).clip(-1, 1)
@@ -62,7 +65,10 @@ class PeerData:
         return path
 
     def add(self, trials: Trials, enroll: Mapping[str, str], tests: Mapping[str, str]) -> None:
-        """Each id's file is given. Each model becomes a speaker, which is all that Kaldi enrols."""
+        """Add trials, given each id's file.
+
+        Each model becomes a speaker, which is all that Kaldi enrols.
+        """
         tag, models = f"c{len(self._lists):03}-", []
         for model in trials.models:
             name = tag + model.id
@@ -93,7 +99,7 @@ class PeerData:
             yield Scored(part, {key: f"{key} has no score" for key in absent})
 
     def run(self, name: str, words: Sequence[str]) -> list[Scored]:
-        """One result for each call of `add`. After a failure, the output folder stays."""
+        """Return one result for each call of `add`. After a failure, the output folder stays."""
         out = Path(tempfile.mkdtemp(prefix="emosv-peer-"))
         command = [*words, str(self._folder), str(out)]
         status = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2).returncode

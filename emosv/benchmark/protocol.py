@@ -43,13 +43,13 @@ def enrolment_of(trials: Trials) -> list[Utterance]:
 
 
 def identity(trials: Trials) -> str:
-    """Equal for two runs with the same trials, wherever their audio lies."""
+    """A digest that two runs share if they have the same trials, wherever their audio lies."""
     models = [(model.id, [u.id for u in model.utterances]) for model in trials.models]
     return digest(models, trials.test_ids, trials.pair.tobytes(), trials.is_target.tobytes())[:8]
 
 
 def _listed_trials(corpus: NamedCorpus, all_speakers: bool) -> Trials:
-    """Those of `run.sh --model`."""
+    """Return the trials that `run.sh --model` would score."""
     pairs = own_trials(corpus.path) if (corpus.path / "wav.scp").exists() else None
     if all_speakers or not (corpus.split or pairs):
         utterances = every_utterance(corpus.path) if corpus.has_part_folders else corpus.utterances
@@ -73,7 +73,10 @@ def _on_channel(trials: Trials, channel: int | None) -> Trials:
 
 
 def _hashes(utterances: Sequence[Utterance]) -> dict[str, str]:
-    """Of the samples. Two silent files are no duplicates: each counts as a rejection."""
+    """Return a hash of each utterance's samples.
+
+    Two silent files are no duplicates: each counts as a rejection.
+    """
 
     def of_batch(batch: Sequence[Utterance]) -> Iterator[str]:
         for signal in read_clips(batch, RATE):
@@ -87,7 +90,7 @@ def _lot(name: str) -> str:
 
 
 def _dealt(speaker_of: Mapping[str, str], count: int) -> list[str]:
-    """So many of the ids, by lot, from each speaker in turn."""
+    """Draw so many of the ids at random, from each speaker in turn."""
     taken, turn = Counter[str](), {}
     for key in sorted(speaker_of, key=_lot):
         turn[key] = taken[speaker_of[key]]
@@ -96,7 +99,7 @@ def _dealt(speaker_of: Mapping[str, str], count: int) -> list[str]:
 
 
 def channel_subset(trials: Trials) -> Trials:
-    """Some of the trials, with few enough recordings to send through every channel."""
+    """Return some of the trials, with few enough recordings to send through every channel."""
     claimed = [trials.models[index] for index in np.unique(trials.model[trials.is_target])]
     speakers = sorted({model.speaker for model in claimed}, key=_lot)[:SPEAKERS]
     models = _dealt({m.id: m.speaker for m in claimed if m.speaker in speakers}, SPEAKERS * TAKES)
@@ -116,7 +119,7 @@ def channel_subset(trials: Trials) -> Trials:
 
 
 def read_protocol(corpus: NamedCorpus, all_speakers: bool, channel: int | None) -> Protocol:
-    """It reads every recording, so a damaged one is refused before the long work."""
+    """Read every recording, so that a damaged one is refused before the long work."""
     trials = _on_channel(_listed_trials(corpus, all_speakers), channel)
     trials = subset(trials, np.ones(len(trials.test), bool))
     hashes = _hashes(enrolment_of(trials)), _hashes(trials.tests)

@@ -75,7 +75,10 @@ def score_condition(
     condition: Condition,
     title: str,
 ) -> dict[str, Scored]:
-    """By model. The same clips and trials are added to `peer_data`."""
+    """Return one condition's scores by model.
+
+    The same clips and trials are added to `peer_data`.
+    """
     clips = partial(_clips, models, peer_data)
     on_enrolment = condition if condition.on_enrolment else None
     enroll = map_batches(partial(clips, on_enrolment), enrolment_of(trials), title)

@@ -42,7 +42,7 @@ class Tables:
 
     @property
     def _columns(self) -> list[tuple[str, Corpora]]:
-        """Each corpus, and then the mean of several."""
+        """Return a column for each corpus, and one for their mean if there are several."""
         protocols = self.benchmark.protocols
         columns: list[tuple[str, Corpora]] = [(_title(each), [each]) for each in protocols]
         return columns + [("mean", protocols)] * (len(protocols) > 1)
@@ -74,12 +74,15 @@ class Tables:
         return Table(name, caption, header, rows, 1 if "%" in TITLES[measure] else 3)
 
     def _backed(self) -> list[str]:
-        """The measures that some system has."""
+        """Return the measures that some system has."""
         figures = [result.figures for result in self.results.values()]
         return [name for name in TITLES if not all(np.isnan(each[name]) for each in figures)]
 
     def by_corpus(self) -> list[Table]:
-        """Systems by corpus on clean speech, for each measure. The first is the main table."""
+        """Tabulate systems by corpus on clean speech, for each measure.
+
+        The first is the main table.
+        """
         header, tables = ["model", *(title for title, _ in self._columns)], []
         for measure in self._backed():
             rows: list[list[Cell]] = [
@@ -100,7 +103,7 @@ class Tables:
         return Table("differences", caption, ["model", "corpus", "difference", "p"], rows)
 
     def by_condition(self) -> list[tuple[str, list[Table]]]:
-        """Conditions by system, for each measure: of the mean first, then of each corpus."""
+        """Tabulate conditions by system, for each measure: first the mean, then each corpus."""
         *others, last = enumerate(self._columns, 1)
         sections = []
         for number, (title, corpora) in [last, *others]:

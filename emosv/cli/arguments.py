@@ -27,7 +27,7 @@ def add_model(parser: ArgumentParser) -> None:
 
 
 def add_unused_model(parser: ArgumentParser) -> None:
-    """So that one string of options serves every command on a speakers file."""
+    """Accept --model, so that one string of options serves every command on a speakers file."""
     parser.add_argument("--model", metavar="DIR", help="not needed here")
     parser.add_argument("--plugin", action="append", metavar="FILE", help="not needed here")
 

@@ -63,7 +63,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _endings(paths: Sequence[Path]) -> Iterator[str]:
-    """Each path's shortest ending that no other has, such as a/model beside b/model."""
+    """Yield each path's shortest ending that no other has, such as a/model beside b/model."""
     for parts in (each.parts for each in paths):
         others = [other.parts for other in paths if other.parts != parts]
         depths = range(1, len(parts) + 1)

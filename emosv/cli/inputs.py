@@ -23,7 +23,7 @@ Entry = Path | Utterance  # a whole file, or an entry of a data folder
 
 
 def _listed(scp: Path, segmented: bool) -> dict[str, Utterance]:
-    """The recordings of a wav.scp, or the segments of them that its data folder names."""
+    """Return the recordings of a wav.scp, or the segments of them that its data folder names."""
     table = read_table(scp)
     whole = (Utterance(key, speaker="", audio="") for key in table)
     return {
@@ -38,7 +38,7 @@ def _data_folder(folder: Path) -> dict[str, Utterance] | None:
 
 
 def _key(file: Path, folder: Path) -> str:
-    """The path below the folder, with no extension. A key is UTF-8 text with no space."""
+    """Return the path below the folder, with no extension. A key is UTF-8 text with no space."""
     name = os.fsencode(os.path.splitext(os.path.relpath(file, folder))[0])
     return composed("_".join(name.decode(errors="backslashreplace").split()))
 
@@ -99,7 +99,7 @@ def _read(utterance: Utterance, rate: int) -> Signal:
 
 
 def _segments(group: Sequence[Utterance], rate: int) -> Iterator[Source]:
-    """Of one recording, which is decoded once and in order, so not by the threads."""
+    """Read the segments of one recording. It is decoded once and in order, not by the threads."""
     done = 0
     try:
         with open_audio(group[0].audio, group[0].channel) as recording:

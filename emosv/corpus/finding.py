@@ -17,7 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def _distinct_files(paths: Sequence[Path]) -> list[Path]:
-    """The first of each set of files with the same bytes. Only those of equal size are read."""
+    """Return the first of each set of files with the same bytes.
+
+    Only those of equal size are read.
+    """
     sizes = [path.stat().st_size for path in paths]
     counts, first = Counter(sizes), dict[object, Path]()
     for path, size in zip(paths, sizes, strict=True):
@@ -42,7 +45,7 @@ def _sounds_the_same(path: Path, better: Path) -> bool:
 def _without_copies(
     paths: Iterable[Path], name: Callable[[Path], Hashable], is_copy: Callable[[Path, Path], bool]
 ) -> list[Path]:
-    """Of the files of one `name`, each that is not a copy of one in a better format."""
+    """Return the files, less each that copies one of the same `name` in a better format."""
     groups = defaultdict(list)
     for path in paths:
         groups[name(path)].append(path)
@@ -63,13 +66,14 @@ def distinct_takes(paths: Iterable[Path]) -> list[Path]:
 
 
 def take_names(paths: Sequence[Path]) -> list[Path]:
-    """The paths with no extension, but for those that only their extension tells apart."""
+    """Return the paths with no extension, but for those that only their extension tells apart."""
     counts = Counter(stems := [path.with_suffix("") for path in paths])
     return [stem if counts[stem] == 1 else path for path, stem in zip(paths, stems, strict=True)]
 
 
 def find_audio(folder: Path, pattern: str, skip: str = "") -> list[tuple[Path, re.Match[str]]]:
-    """Audio files whose path, less its extension, ends in the pattern; each with its match.
+    """Return the audio files whose path, less its extension, ends in the pattern; each with its
+    match.
 
     A tree that holds a recording twice gives it once. Folders called `skip` are passed over.
     """
@@ -86,5 +90,5 @@ def find_audio(folder: Path, pattern: str, skip: str = "") -> list[tuple[Path, r
 
 
 def make_id(*words: str) -> str:
-    """Words as one Kaldi key. With the speaker first, ids sort as their speakers do."""
+    """Join words into one Kaldi key. With the speaker first, ids sort as their speakers do."""
     return composed("-".join("_".join(word.split()) for word in words))

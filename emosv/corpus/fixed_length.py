@@ -23,7 +23,10 @@ class Piece(NamedTuple):
 
 
 def _pairs_by_length(rests: list[Piece], length: int) -> list[tuple[int, int]]:
-    """With no attributes: the longest piece takes the shortest one that completes it."""
+    """Pair the longest piece with the shortest one that completes it.
+
+    This serves where there are no attributes.
+    """
     order = sorted(range(len(rests)), key=lambda index: rests[index].length)
     pairs, low, high = [], 0, len(order) - 1
     while low < high:
@@ -49,7 +52,7 @@ def _pairs_by_attributes(rests: list[Piece], points: Array, length: int) -> list
 
 
 def fixed_segments(lengths: list[int], attributes: Array, length: int) -> list[list[Piece]]:
-    """One speaker's segments, each one piece or two, of exactly `length` samples.
+    """Return one speaker's segments, each one piece or two, of exactly `length` samples.
 
     Long utterances are cut up. Of two merged rests the longer is kept whole and the other cropped.
     `attributes` is (utterances, 3), with NaN where nothing was rated.

@@ -13,7 +13,10 @@ from emosv.io.labels import EMOTIONS, NEUTRAL, UNKNOWN, emotion_name
 
 
 def _is_nested_copy(corpus: Path, path: Path) -> bool:
-    """Whether the file is also higher up, as when an archive was unpacked into its own copy."""
+    """Return whether the file is also higher up.
+
+    That happens when an archive was unpacked into its own copy.
+    """
     higher = (corpus.joinpath(*path.parts[skip:]) for skip in range(1, len(path.parts) - 1))
     return any(other.is_file() and filecmp.cmp(corpus / path, other, False) for other in higher)
 
@@ -24,7 +27,7 @@ def _emotion_in_name(path: Path) -> str:
 
 
 def _emotions(paths: Sequence[Path]) -> list[str]:
-    """From the folders inside the speakers' own, or else from words in the files' names.
+    """Take emotions from the folders within each speaker's, or else from words in the file names.
 
     Either must name some speech neutral. Else they are sessions, say, and no emotion is known.
     """
@@ -48,7 +51,10 @@ def _require_speaker_folders(corpus: Path, paths: Sequence[Path]) -> None:
 
 
 def read_speaker_folders(corpus: Path) -> list[Utterance]:
-    """The audio at any depth in each speaker's folder. A spk2gender may lie beside the folders."""
+    """Return the audio at any depth in each speaker's folder.
+
+    A spk2gender may lie beside the folders.
+    """
     corpus = corpus.absolute()
     files = distinct_takes(find_files(corpus, is_audio))
     paths = [path.relative_to(corpus) for path in files]

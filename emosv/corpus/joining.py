@@ -22,14 +22,14 @@ def corpus_about(path: Path) -> About:
 
 
 def _audio_folder(utterance: Utterance) -> str:
-    """The folder named after the speaker that holds the audio, or else the audio's own."""
+    """Return the folder named after the speaker that holds the audio, or else the audio's own."""
     names = os.path.dirname(utterance.audio).split("/")
     named = (depth for depth, name in enumerate(names, 1) if make_id(name) == utterance.speaker)
     return "/".join(names[: max(named, default=len(names))])
 
 
 def _identifiers(corpus: Path, utterances: Sequence[Utterance]) -> Iterator[Hashable]:
-    """What a speaker shares with no other person."""
+    """Yield what a speaker shares with no other person."""
     for utterance in utterances:
         yield utterance.speaker, corpus
         yield utterance.speaker, _audio_folder(utterance)
@@ -44,7 +44,7 @@ def _free_name(prefix: str, name: str, taken: Container[str]) -> str:
 def _keep_speakers_apart(
     corpora: Sequence[tuple[Path, Sequence[Utterance]]], prefixes: Sequence[str], grouped: bool
 ) -> Iterator[dict[str, str]]:
-    """For each corpus, what its speakers are to be called."""
+    """Return the new names of each corpus's speakers."""
     people, taken = dict[Hashable, str](), set[str]()
     in_use = {u.speaker.lower() for _, utterances in corpora for u in utterances}
     for (folder, utterances), prefix in zip(corpora, prefixes, strict=True):
@@ -66,7 +66,8 @@ def _keep_speakers_apart(
 def keep_apart(
     corpora: Iterable[tuple[Path, Sequence[Utterance]]], grouped: bool = False
 ) -> list[list[Utterance]]:
-    """Each data folder's utterances, in order, renamed so that all of them can share one folder.
+    """Return each data folder's utterances, in order, renamed so that all of them can share one
+    folder.
 
     A speaker is one of an earlier folder if they share a recording, or if they share their name
     and either a corpus (as its train/ and test/ do) or a folder of audio. Any other speaker whose

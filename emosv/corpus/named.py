@@ -31,7 +31,7 @@ class NamedCorpus:
 
     @property
     def for_training(self) -> list[Utterance]:
-        """Those of its part `train`, or all if it names no parts."""
+        """The utterances of the part `train`, or all of them if the corpus names no parts."""
         return [u for u in self.utterances if not self.split or self.split[u.id] == "train"]
 
 

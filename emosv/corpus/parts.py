@@ -64,7 +64,10 @@ def describe(utterances: Sequence[Utterance]) -> str:
 
 
 def _parts_of_pairs(path: Path, utterances: list[Utterance]) -> tuple[Parts, Trials]:
-    """Enroll and test from trials that pair recordings: the first enrols, the second is tested."""
+    """Make enroll and test from trials that pair recordings.
+
+    The first enrols, and the second is tested.
+    """
     trials = read_trials(path, utterances, utterances)
     for model in trials.models:
         if model.id != model.utterances[0].id:
@@ -111,7 +114,7 @@ def read_parts(data: Path, trials: Path | None = None) -> tuple[Parts, Trials]:
 
 
 def write_parts(data: Path, parts: Parts, about: About, trials: Trials | None = None) -> None:
-    """The data folder. Without `trials`, every enrolled speaker meets every test utterance.
+    """Write the data folder. Without `trials`, every enrolled speaker meets every test utterance.
 
     A corpus with nothing to train on gets no train/.
     """
@@ -143,7 +146,7 @@ def write_own_corpus(
     split: Mapping[str, str],
     trials: Path | None = None,
 ) -> None:
-    """The data folder of a corpus with no protocol but its `split` (id to part) and its trials.
+    """Write the data folder of a corpus that has only a `split` (id to part) and trials.
 
     What those leave open is drawn by the rules of emosv/protocols.py.
     """

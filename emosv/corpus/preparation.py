@@ -38,7 +38,7 @@ def run_preparation(
     obtain: Callable[[Path], None] | None = None,
     options: Iterable[Callable[[argparse.ArgumentParser], None]] = (),
 ) -> NoReturn:
-    """The command line of a local/prepare_X.py: `CORPUS_DIR DATA_DIR`, or `--obtain CORPUS_DIR`.
+    """Run a local/prepare_X.py as `CORPUS_DIR DATA_DIR`, or as `--obtain CORPUS_DIR`.
 
     Each of `options` adds options to it, which `prepare` gets by name after the two folders.
     """

@@ -10,7 +10,10 @@ from emosv.io.tables import read_table
 
 
 def by_recording(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
-    """The utterances of each recording and channel in order of time, to be decoded in one pass."""
+    """Return the utterances of each recording and channel in order of time.
+
+    They can then be decoded in one pass.
+    """
     groups: dict[tuple[str, int | None], list[Utterance]] = {}
     for utterance in utterances:
         groups.setdefault((utterance.recording, utterance.channel), []).append(utterance)
@@ -18,7 +21,10 @@ def by_recording(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
 
 
 def opened(groups: Sequence[list[Utterance]], data: Path) -> Iterator[tuple[Utterance, Recording]]:
-    """Each utterance with its open recording. A fault is reported with its line of wav.scp."""
+    """Yield each utterance with its open recording.
+
+    A fault is reported with its line of wav.scp.
+    """
     for group in groups:
         try:
             with open_audio(group[0].audio, group[0].channel) as recording:

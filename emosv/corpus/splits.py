@@ -19,7 +19,10 @@ MIN_FOLD_SPEAKERS = 2  # who can enrol
 
 
 def every_utterance(data: Path) -> list[Utterance]:
-    """Those of all/, which has any that the corpus's protocol leaves out, or else of the parts."""
+    """Return the utterances of all/, or else of the parts.
+
+    all/ also has those that the corpus's protocol leaves out.
+    """
     names = ["all"] if (data / "all").is_dir() else [p for p in PARTS if (data / p).is_dir()]
     found: dict[str, Utterance] = {}
     for utterance in (u for name in names for u in read_data(data / name, check_audio=True)):
@@ -29,7 +32,7 @@ def every_utterance(data: Path) -> list[Utterance]:
 
 
 def enrol_in(utterances: Sequence[Utterance], emotion: str, side: int = 0) -> Parts:
-    """Enroll and test by the rule of `enrol_and_test`, with any emotion in the place of neutral."""
+    """Make enroll and test as `enrol_and_test` does, with any emotion in the place of neutral."""
     labelled = list(utterances)
     if (emotion := emotion_name(emotion)) != NEUTRAL:
         if emotion not in (emotions := {utterance.emotion for utterance in utterances}):
@@ -59,8 +62,11 @@ def enrol_everyone(data: Path, emotion: str) -> tuple[Parts, Trials]:
 
 
 def deal_folds(utterances: Sequence[Utterance], count: int, emotion: str) -> list[set[str]]:
-    """The speakers of each fold. Each gender is shared out evenly, in contiguous runs by name, as
-    neighbours often share a recording session and must be held out together."""
+    """Return the speakers of each fold.
+
+    Each gender is shared out evenly, in contiguous runs by name, as neighbours often share a
+    recording session and must be held out together.
+    """
     enrolling = {utterance.speaker for utterance in enrol_in(utterances, emotion)["enroll"]}
     if not 2 <= count <= len(enrolling) // MIN_FOLD_SPEAKERS:
         raise EmosvError(
@@ -80,7 +86,7 @@ def deal_folds(utterances: Sequence[Utterance], count: int, emotion: str) -> lis
 
 
 def write_split(out: Path, parts: Parts, about: About, trials: Trials) -> None:
-    """Write it, and say what it holds."""
+    """Write the split, and log its sizes."""
     write_parts(out, parts, about, trials)
     speakers = {name: {utterance.speaker for utterance in parts[name]} for name in PARTS}
     sizes = (f"{name} {len(parts[name])} ({len(speakers[name])})" for name in PARTS if parts[name])

@@ -57,7 +57,7 @@ class Voice:
 
 
 def _envelopes(traits: Array, vowels: Array, frames: int) -> Array:
-    """The vocal tract's gain, (frames, bins), gliding from vowel to vowel."""
+    """Return the vocal tract's gain, (frames, bins), gliding from vowel to vowel."""
     position, steps = np.linspace(0, len(vowels) - 1, frames), np.arange(len(vowels))
     tract = np.exp(0.25 * traits[0] + traits[1:5])
     gain = np.ones((frames, len(HZ)), np.float32)
@@ -69,7 +69,7 @@ def _envelopes(traits: Array, vowels: Array, frames: int) -> Array:
 
 
 def speak(traits: Array, vowels: Array, rng: np.random.Generator) -> Array:
-    """One syllable for each vowel, between short pauses, over a little noise."""
+    """Return one syllable for each vowel, between short pauses, over a little noise."""
     frames = int(len(vowels) * rng.uniform(9, 14))
     time = np.linspace(0, 1, (frames + 1) * HOP)
     pitch = 150 * np.exp(traits[0] - 0.1 * time + 0.06 * np.sin(rng.uniform(4, 12) * time))
@@ -86,7 +86,7 @@ def speak(traits: Array, vowels: Array, rng: np.random.Generator) -> Array:
 
 
 def write_corpus(folder: Path, voices: int, sentences: int, seed: int = 0) -> list[Utterance]:
-    """WAV files, and beside them the tables of a Kaldi data folder."""
+    """Write WAV files, and beside them the tables of a Kaldi data folder."""
     rng, utterances = np.random.default_rng(seed), []
     texts = [rng.integers(len(VOWELS), size=rng.integers(4, 13)) for _ in range(sentences)]
     for speaker in (f"s{number:02}" for number in range(1, voices + 1)):

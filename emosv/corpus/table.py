@@ -54,7 +54,7 @@ def _column_mapping(text: str) -> dict[str, str]:
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
-    """The options that give `read_corpus_table` its `columns` and `audio_root`."""
+    """Add the options that give `read_corpus_table` its `columns` and `audio_root`."""
     parser.add_argument(
         "--columns",
         type=_column_mapping,
@@ -133,7 +133,7 @@ class _AudioRoot:
 
 
 def _recording_names(paths: Sequence[Path], speakers: Sequence[str]) -> list[str]:
-    """The files' stems, or their paths if a speaker has two files of one stem."""
+    """Return the files' stems, or their paths if a speaker has two files of one stem."""
     names = take_names(paths)
     stems = [name.name for name in names]
     if max(Counter(zip(speakers, stems, strict=True)).values()) == 1:
@@ -150,7 +150,7 @@ def _require_listed_once(rows: Sequence[Row], paths: Sequence[Path]) -> None:
 
 
 def _genders(rows: Sequence[Row]) -> dict[str, str]:
-    """Each speaker's gender, which one of their rows is enough to give."""
+    """Return each speaker's gender, which one of their rows is enough to give."""
     genders: dict[str, str] = {}
     for row in rows:
         speaker, gender = row.word("speaker"), gender_name(row.word("gender"))
@@ -174,7 +174,7 @@ def _part(row: Row) -> str:
 
 
 def _label_names(titles: Sequence[str]) -> dict[str, str]:
-    """A name for each other column that is neither one of ours nor another's."""
+    """Return a name for each other column that is neither one of ours nor another's."""
     names: dict[str, str] = {}
     for title in titles:
         name = label_name(title)
@@ -192,7 +192,10 @@ def _labels(row: Row, names: Mapping[str, str]) -> dict[str, str]:
 def read_corpus_table(
     corpus: Path, columns: Mapping[str, str] | None = None, audio_root: Path | None = None
 ) -> CorpusTable:
-    """A CSV file, or the one in a folder. `columns` maps our names to the table's own titles."""
+    """Read a CSV file, or the one in a folder.
+
+    `columns` maps our names to the table's own titles.
+    """
     table = _find_table(corpus.absolute())
     if audio_root and not audio_root.is_dir():
         raise EmosvError(f"--audio-root: there is no folder {audio_root}")

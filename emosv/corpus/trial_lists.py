@@ -19,7 +19,7 @@ Duplicate = tuple[str, str, str]  # part, utterance and remark
 
 
 def subset(trials: Trials, chosen: Array) -> Trials:
-    """Those trials, with only the models and tests that they name."""
+    """Return the chosen trials, with only the models and tests that they name."""
     models, model = np.unique(trials.model[chosen], return_inverse=True)
     tests, test = np.unique(trials.test[chosen], return_inverse=True)
     named = [trials.models[index] for index in models], [trials.tests[index] for index in tests]
@@ -83,7 +83,7 @@ def require_both_kinds(trials: Trials, duplicates: list[Duplicate]) -> None:
 
 
 def by_enrolment_emotion(trials: Trials) -> Trials | None:
-    """Further trials, for the matrix of enrolment emotion by test emotion.
+    """Return further trials, for the matrix of enrolment emotion by test emotion.
 
     In each emotion, each speaker enrols on some of their test utterances, and meets those tests of
     their main trials that have other texts. None if the main models are not one for each speaker.

@@ -38,7 +38,7 @@ CELLS_AT_ONCE = 2**18  # of a matrix
 
 
 def progress(items: Iterable[Any], title: str, total: int | None = None) -> Iterable[Any]:
-    """A bar on a terminal, once the work has lasted two seconds."""
+    """Show a bar on a terminal, once the work has lasted two seconds."""
     from tqdm import tqdm  # a single trial need not wait for it
 
     return tqdm(items, title, total, leave=False, delay=2, disable=None)
@@ -49,7 +49,7 @@ def _runs(count: int, size: int) -> list[slice]:
 
 
 def _mention(audio: Audio) -> Hashable:
-    """Equal for two mentions of one recording."""
+    """Return a key that is equal for two mentions of one recording."""
     if isinstance(audio, str | os.PathLike):
         return os.path.abspath(os.path.expanduser(audio))
     return id(audio)
@@ -123,7 +123,8 @@ class Model:
         stream: str | None = None,
         skip_bad: bool = False,
     ) -> Array:
-        """(recordings, dimension): one stream's vectors, or all scored streams' side by side.
+        """Return one stream's vectors, or all scored streams' side by side: (recordings,
+        dimension).
 
         With `skip_bad`, a recording that cannot be used gives a warning and a row of NaN.
         """
@@ -146,7 +147,7 @@ class Model:
         channel: int | None = None,
         skip_bad: bool = False,
     ) -> Array:
-        """(enrolments, tests): log-likelihood ratios, or a bare encoder's cosines.
+        """Return log-likelihood ratios, or a bare encoder's cosines: (enrolments, tests).
 
         An enrolment is a recording or a list of them.
         With `skip_bad`, a recording that cannot be used gives a warning, and a score that is left
@@ -189,7 +190,7 @@ class Model:
         return [stream] if stream else [name for name in streams if streams[name].scored]
 
     def extract(self, sources: Iterable[Source], total: int | None = None) -> Iterable[Extracted]:
-        """Each recording's vectors, or why it cannot be used."""
+        """Return each recording's vectors, or why it cannot be used."""
         return progress(self.extractor.each(sources, self.threads), "recordings", total)
 
     def _usable(

@@ -75,7 +75,9 @@ def _coarsest(tally: Array) -> Array:
 
 
 def _detection(tally: Array, decision: DecisionOptions) -> dict[str, Array]:
-    """The measures of a tally, (nontarget or target, ..., bins + 2). NaN if it lacks either class.
+    """Return the measures of a tally, (nontarget or target, ..., bins + 2).
+
+    NaN if it lacks either class.
 
     After its counts in each bin of scores, a class has its summed Cllr terms and its errors.
     """
@@ -133,7 +135,7 @@ class Bootstrap:
         self._runs = np.split(order, sorted({*starts, *range(0, len(order), TRIALS_AT_ONCE)})[1:])
 
     def _drawn_tallies(self, partition: Partition, scores: Array, terms: Array) -> Array:
-        """(subset, nontarget or target, replicate, bins + 2), as `_detection` takes them."""
+        """Return tallies for `_detection`: (subset, nontarget or target, replicate, bins + 2)."""
         is_target, width = self.trials.is_target, BINS + 3
         # Replicates use at most BINS thresholds, closest together among the weakest targets.
         edges = np.quantile(scores[is_target], np.linspace(0, 1, BINS) ** 2, method="lower")

@@ -23,7 +23,7 @@ class Bins:
 
 
 def binned(values: Array, errors: Array, edges: Array | int) -> Bins:
-    """The mean error in each bin of the values. NaNs in either are left out."""
+    """Return the mean error in each bin of the values. NaNs in either are left out."""
     known = ~(np.isnan(values) | np.isnan(errors))
     counts, bounds = np.histogram(values[known], edges)
     sums = np.histogram(values[known], bounds, weights=errors[known])[0]
@@ -31,7 +31,7 @@ def binned(values: Array, errors: Array, edges: Array | int) -> Bins:
 
 
 def arousal_valence_map(attributes: Array, errors: Array) -> Array:
-    """The mean error in a window around each point of GRID x GRID, arousal by valence."""
+    """Return the mean error in a window around each point of GRID x GRID, arousal by valence."""
     known = ~np.isnan(errors)
     arousal, valence = (
         (np.abs(attributes[known, column] - GRID[:, None]) <= WINDOW / 2 + 1e-9).astype(np.float32)
@@ -51,13 +51,13 @@ def group_means(names: Sequence[str], errors: Array) -> dict[str, float]:
 
 
 def most_reliable(reliability: Array, percent: int) -> Array:
-    """Whether each test is among that percentage. Of equals, the first are."""
+    """Return whether each test is in that most reliable percentage. Ties go to the first."""
     rank = np.argsort(np.argsort(-reliability, kind="stable"))
     return rank < percent * len(reliability) / 100
 
 
 def eer_by_share_kept(trials: Trials, scores: Array, reliability: Array) -> dict[int, float]:
-    """EER in percent when only the most reliable 100, 90, ... 30 percent of tests are kept."""
+    """Return the EER in percent of the most reliable 100, 90, ... 30 percent of tests."""
     curve = {}
     for percent in range(100, 20, -10):
         kept = most_reliable(reliability, percent)[trials.test]
@@ -77,7 +77,10 @@ class Shifts:
 def emotional_shifts(
     utterances: Sequence[Utterance], vectors: Mapping[str, Array], emotion: str
 ) -> Shifts | None:
-    """Chen and Yang's section 4.1. It needs three speakers with two takes of each kind."""
+    """Measure the shifts of Chen and Yang's section 4.1.
+
+    It needs three speakers with two takes of each kind.
+    """
     halves = []
     for takes in by_speaker(u for u in utterances if u.id in vectors).values():
         neutral, emotional = (

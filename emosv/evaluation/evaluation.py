@@ -38,7 +38,7 @@ class OnDemand(Mapping[str, Array]):
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Only the first three are needed. Each of the rest adds its part to the report."""
+    """Trials and their scores. Each field after the first three adds a part to the report."""
 
     about: About
     trials: Trials
@@ -128,7 +128,7 @@ def _with_fold_label(trials: Trials, fold: int) -> Trials:
 
 
 def pool(folds: Sequence[Evaluation]) -> Evaluation:
-    """One evaluation of all the folds' trials, for the systems that every fold scored."""
+    """Return one evaluation of all the folds' trials, for the systems that every fold scored."""
 
     def scores(system: str) -> Array:
         return np.concatenate([fold.scores[system] for fold in folds])

@@ -25,7 +25,7 @@ class Exhibit:
 
 
 def _spread(eers: dict[str, float], count: int) -> list[str]:
-    """At most that many names, evenly spaced in rank from the best to the worst."""
+    """Return at most that many names, evenly spaced in rank from the best to the worst."""
     ranked = sorted(eers, key=eers.__getitem__)
     ranks = np.linspace(0, len(ranked) - 1, min(count, len(ranked)))
     return [ranked[round(rank)] for rank in ranks]

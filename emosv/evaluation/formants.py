@@ -12,7 +12,7 @@ MIN_FRAMES = 50
 
 
 def formants(signal: Array) -> Array:
-    """F1 and F2 in Hz, (frames, 2), of the louder half of a signal at RATE, by LPC."""
+    """Return F1 and F2 in Hz, (frames, 2), of the louder half of a signal at RATE, by LPC."""
     if len(signal) <= FRAME:
         return np.zeros((0, 2))
     loudness = sliding_window_view(signal[1:], FRAME)[::SHIFT].var(1)
@@ -30,7 +30,10 @@ def formants(signal: Array) -> Array:
 
 
 def triangle(points: Array) -> Array | None:
-    """The corners near /a/, /i/ and /u/, (3, 2): from the most open, front and back frames."""
+    """Return the corners near /a/, /i/ and /u/, (3, 2).
+
+    They come from the most open, front and back frames.
+    """
     if len(points) < MIN_FRAMES:
         return None
     first, second = np.log(points).T

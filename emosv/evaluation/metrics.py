@@ -12,19 +12,22 @@ from emosv.types import Array
 
 
 def bin_counts(scores: Array, is_target: Array) -> tuple[Array, Array]:
-    """Targets and nontargets per bin. A bin starts at each target score, so nothing is lost."""
+    """Count the targets and nontargets in each bin.
+
+    A bin starts at each target score, so nothing is lost.
+    """
     edges, targets = np.unique(scores[is_target], return_counts=True)
     below = np.searchsorted(np.sort(scores[~is_target]), edges)
     return np.append(0, targets), np.diff(below, prepend=0, append=np.count_nonzero(~is_target))
 
 
 def _below(counts: Array) -> Array:
-    """The trials below each bin boundary, from none to all."""
+    """Return the trials below each bin boundary, from none to all."""
     return np.cumsum(np.insert(counts, 0, 0, axis=-1), -1)
 
 
 def error_rates(targets: Array, nontargets: Array) -> tuple[Array, Array]:
-    """Miss and false alarm rates at each bin boundary, from accepting all to rejecting all."""
+    """Return the miss and false-alarm rates at each bin boundary, from accepting all to none."""
     miss, rejected = (
         below / np.maximum(below[..., -1:], 1) for below in map(_below, (targets, nontargets))
     )
@@ -49,7 +52,7 @@ def det_steps(scores: Array, is_target: Array) -> tuple[Array, Array]:
 
 
 def hull_eer(miss: Array, false_alarm: Array) -> Array:
-    """Where the ROC's convex hull meets miss = false alarm.
+    """Return the EER of the ROC's convex hull.
 
     Start from the chord between the two ends. While a point lies below the chord, it replaces the
     end on its own side of the diagonal.
@@ -75,7 +78,7 @@ def eer(scores: Array, is_target: Array) -> float:
 
 
 def kaldi_eer(targets: Array, nontargets: Array) -> Array:
-    """As Kaldi's compute-eer: the miss rate once false alarms are no more frequent than misses.
+    """Return the first miss rate that is at least the false-alarm rate, as compute-eer does.
 
     It moves in steps of one target trial, and stops before the last.
     """
@@ -86,7 +89,7 @@ def kaldi_eer(targets: Array, nontargets: Array) -> Array:
 
 
 def dcf(miss: Array, false_alarm: Array, decision: DecisionOptions) -> Array:
-    """The detection cost, as a share of that of always giving the cheaper answer."""
+    """Return the normalised DCF: the cost over that of always giving the cheaper answer."""
     miss_cost, alarm_cost = decision.weights
     return (miss_cost * miss + alarm_cost * false_alarm) / min(miss_cost, alarm_cost)
 
@@ -120,7 +123,7 @@ def look_like_llrs(scores: Array) -> bool:
 
 
 def bayes_error_rates(llrs: Array, is_target: Array, prior_log_odds: Array) -> tuple[Array, Array]:
-    """The actual and the minimum DCF at each prior, with equal costs."""
+    """Return the actual and the minimum DCF at each prior, with equal costs."""
     miss, rejected = (
         np.searchsorted(np.sort(llrs[kind]), -prior_log_odds) / kind.sum()
         for kind in (is_target, ~is_target)
@@ -134,7 +137,10 @@ def bayes_error_rates(llrs: Array, is_target: Array, prior_log_odds: Array) -> t
 
 
 def trial_costs(llrs: Array, is_target: Array) -> Array:
-    """Each trial's term of Cllr, in bits. A skipped trial costs as much as the lowest score."""
+    """Return each trial's term of Cllr, in bits.
+
+    A skipped trial costs as much as the lowest score.
+    """
     llrs = np.maximum(llrs, llrs[llrs > REJECTED].min(initial=0))
     return np.logaddexp(0, np.where(is_target, -llrs, llrs)) / np.log(2)
 
@@ -145,7 +151,7 @@ def cllr(llrs: Array, is_target: Array) -> float:
 
 
 def min_cllr(targets: Array, nontargets: Array) -> float:
-    """Cllr after the best monotone map of the scores."""
+    """Return Cllr after the best monotone map of the scores."""
     from scipy.optimize import isotonic_regression
     from scipy.special import xlogy
 
@@ -158,7 +164,7 @@ def min_cllr(targets: Array, nontargets: Array) -> float:
 
 
 def per_test(trials: Trials, scores: Array) -> tuple[Array, Array]:
-    """For each test utterance: whether it is identified (1 or 0), and its own EER.
+    """Return whether each test is identified (1 or 0), and its utterance EER.
 
     That EER is the share of impostor models that outscore the true speaker's best model, a tie
     counting half. Both are NaN for an utterance that lacks a target or an impostor trial.

@@ -22,7 +22,7 @@ class Partition:
     subset: Array
 
     def within(self, chosen: Array) -> Partition:
-        """Of the chosen trials alone, and without the subsets that this leaves empty."""
+        """Keep the chosen trials alone, and drop the subsets that this leaves empty."""
         subset = np.where(chosen, self.subset, -1)
         used = np.bincount(subset[subset >= 0], minlength=len(self.names)) > 0
         renumbered = np.append(np.cumsum(used) - 1, -1).astype(self.subset.dtype)
@@ -30,14 +30,14 @@ class Partition:
 
 
 def _by(values: Sequence[str], names: list[str], owner: Array) -> Partition:
-    """From the value of each model or test, and the model or test of each trial."""
+    """Partition by a value of each model or test, given the model or test of each trial."""
     position = {name: index for index, name in enumerate(names)}
     subset = np.array([position.get(value, -1) for value in values], np.int32)[owner]
     return Partition(names, subset).within(subset >= 0)
 
 
 def _known(values: Iterable[str]) -> list[str]:
-    """The distinct known values, with 9 before 10."""
+    """Return the distinct known values, with 9 before 10."""
 
     def numbers_padded(value: str) -> tuple[str, str]:
         return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), value), value
@@ -55,7 +55,7 @@ def by_test_emotion(trials: Trials) -> Partition:
 
 
 def by_emotion_pair(trials: Trials) -> dict[str, Partition]:
-    """For each enrolment emotion, its trials by test emotion. A mixed enrolment has none."""
+    """Partition each enrolment emotion's trials by test emotion. A mixed enrolment has none."""
     sets = ({utterance.emotion for utterance in model.utterances} for model in trials.models)
     emotions = [heard.pop() if len(heard) == 1 else UNKNOWN for heard in sets]
     rows, columns = _by(emotions, neutral_first(emotions), trials.model), by_test_emotion(trials)
@@ -64,7 +64,7 @@ def by_emotion_pair(trials: Trials) -> dict[str, Partition]:
 
 
 def by_gender(trials: Trials) -> Partition:
-    """The trials whose two sides are known to have the same gender, by that gender."""
+    """Partition by gender the trials whose two sides are known to have the same one."""
     tests = [test.gender for test in trials.tests]
     models = [model.utterances[0].gender for model in trials.models]
     codes = np.unique([*models, *tests], return_inverse=True)[1].astype(np.int32)
@@ -77,13 +77,13 @@ def same_gender(trials: Trials) -> Partition:
 
 
 def label_values(trials: Trials) -> dict[str, list[str]]:
-    """Each further label of the tests, with its values."""
+    """Return each further label of the tests, with its values."""
     labels = sorted({label for test in trials.tests for label in test.labels})
     return {n: _known(test.labels.get(n, UNKNOWN) for test in trials.tests) for n in labels}
 
 
 def by_label(trials: Trials) -> dict[str, Partition]:
-    """By each further label of the tests that has from 2 to MAX_VALUES values."""
+    """Partition by each further label of the tests that has from 2 to MAX_VALUES values."""
     return {
         label: _by([test.labels.get(label, UNKNOWN) for test in trials.tests], values, trials.test)
         for label, values in label_values(trials).items()

@@ -61,7 +61,10 @@ def det(curves: Mapping[str, tuple[Array, Array]]) -> Figure:
 
 
 def score_histograms(samples: Mapping[str, Array]) -> Figure:
-    """The first is filled. The axis leaves out the outermost thousandth on each side."""
+    """Draw histograms of scores, the first of them filled.
+
+    The axis leaves out the outermost thousandth on each side.
+    """
     figure, (axis,) = _panels(COLUMN, 2.1)
     ends = np.array([np.quantile(scores, [0.001, 0.999]) for scores in samples.values()])
     edges = np.histogram_bin_edges(ends, 50)
@@ -88,7 +91,7 @@ def bayes_error(log_odds: Array, actual: Array, minimum: Array, operating_point:
 
 
 def eers(estimates: Mapping[str, Estimate]) -> Figure:
-    """A bar for each name, with its interval."""
+    """Draw a bar for each name, with its interval."""
     figure, (axis,) = _panels(COLUMN, min(9, 0.7 + 0.22 * len(estimates)))
     value, low, high = np.array(list(estimates.values())).T
     rows = np.arange(len(estimates))
@@ -134,7 +137,7 @@ def speech_amounts(seconds: Array) -> Figure:
 
 
 def _histogram(axis: Axes, bins: Bins) -> None:
-    """Bars with their counts above them. A bar that rests on few utterances is grey."""
+    """Draw bars with their counts above them. A bar that rests on few utterances is grey."""
     colours = np.where(bins.counts >= MIN_UTTERANCES, BLUE, GREY)
     centres = (bins.edges[1:] + bins.edges[:-1]) / 2
     bars = axis.bar(centres, np.nan_to_num(bins.means), 0.9 * np.diff(bins.edges), color=colours)
@@ -153,7 +156,7 @@ def errors_by_value(panels: Mapping[str, Bins]) -> Figure:
 
 
 def errors_by_name(errors: Mapping[str, float], label: str) -> Figure:
-    """One bar for each name, worst first. Names are shown while they fit."""
+    """Draw a bar for each name, worst first. Names are shown while they fit."""
     names, many = sorted(errors, key=lambda name: -errors[name]), len(errors) > 15
     figure, (axis,) = _panels(PAGE if many else COLUMN, 2.2)
     heights = [errors[name] for name in names]

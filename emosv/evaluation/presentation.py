@@ -35,7 +35,7 @@ def require_among(valid: Collection[str], name: str, kind: str, option: str) -> 
 
 @dataclass(frozen=True)
 class Presentation:
-    """It changes no value and no system's name in CSV files or results.json."""
+    """How tables show names and numbers. CSV files and results.json do not follow it."""
 
     columns: Sequence[str] = ()  # of the main table; none means all of MEASURES
     digits: int | None = None

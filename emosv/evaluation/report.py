@@ -24,7 +24,7 @@ PIXELS_PER_INCH = 130
 
 
 def _labels(results: Results) -> Iterator[str]:
-    """The user's own words that a figure may show."""
+    """Yield the user's own words that a figure may show."""
     yield from (*map(results.presentation.shown, results.systems), *results.emotions)
     for emotion, row in results.emotion_matrix.items():
         yield from (emotion, *row)

@@ -49,7 +49,7 @@ def _grid(
     measure: str,
     subsets: Callable[[SystemResults], Breakdown],
 ) -> Table:
-    """One measure, with a row for each system and a column for each subset."""
+    """Tabulate one measure, with a row for each system and a column for each subset."""
     style, columns = results.presentation, list(subsets(results.headline))
     baseline = subsets(results.systems[results.baseline]) if results.baseline else {}
     rows: list[list[Cell]] = [
@@ -146,8 +146,11 @@ def by_label(results: Results, label: str) -> list[Table]:
 
 
 def _pairs(results: Results) -> dict[Name, tuple[str, str]]:
-    """Each system with the baseline. Without one: with `plda` and with the headline system, and
-    the aligned atoms with their absence."""
+    """Pair each system with the baseline.
+
+    With no baseline, pair each with `plda` and with the headline system, and the aligned atoms with
+    their absence.
+    """
     if baseline := results.baseline:
         pairs = [(system, baseline) for system in results.systems if system != baseline]
     else:
@@ -214,7 +217,7 @@ def listings(evaluation: Evaluation) -> list[Table]:
 
 
 def _screen_overview(results: Results, caption: str) -> Table:
-    """The measures that fit the screen. Only the EER has room for its interval."""
+    """Return the measures that fit the screen. Only the EER has room for its interval."""
     style = results.presentation
     measures = ["eer", "eer_kaldi", "identification", "min_dcf", "act_dcf"]
     header = ["system", "EER [95% interval]", "Kaldi's EER", "identified", "minDCF", "actDCF"]
@@ -233,7 +236,7 @@ def _screen_overview(results: Results, caption: str) -> Table:
 
 
 def screen(results: Results) -> str:
-    """A row for each system, so that any number of them fit the screen's width."""
+    """Return a row for each system, so that any number of them fit the screen's width."""
     caption = f"EER on {_corpus(results.evaluation)}. Rates are in %; EER is on the convex hull."
     main = _screen_overview(results, caption)
     if results.presentation.columns:

@@ -83,8 +83,11 @@ def _measure_systems(
 def _emotion_matrix(
     evaluation: Evaluation, decision: DecisionOptions, replicates: int, llrs: bool
 ) -> EmotionMatrix:
-    """The headline system's. Where the main trials give one row or none, further trials give
-    the other rows. A row of the main trials is never replaced: one condition has one figure."""
+    """Return the headline system's results by enrolment emotion and test emotion.
+
+    Where the main trials give one row or none, further trials give the other rows. A row of the
+    main trials is never replaced: one condition has one figure.
+    """
     system, matrix = evaluation.headline, EmotionMatrix()
     for source in (evaluation, evaluation.cross_emotion):
         if source and system in source.scores and len(matrix) < 2:
@@ -123,7 +126,7 @@ class Results:
 
     @property
     def baseline(self) -> str | None:
-        """The chosen one, unless training left it out."""
+        """The system that the config names as the baseline, unless training left it out."""
         return self.presentation.baseline if self.presentation.baseline in self.systems else None
 
     @property
@@ -148,7 +151,7 @@ class Results:
 
     @cached_property
     def utterance_eer(self) -> Array:
-        """The headline system's, in percent, for each test."""
+        """The headline system's utterance EER for each test, in percent."""
         return 100 * metrics.per_test(self.evaluation.trials, self.headline_scores)[1]
 
     @cached_property
@@ -166,7 +169,7 @@ class Results:
         return [(later, earlier) for earlier, later in itertools.combinations(self.systems, 2)]
 
     def difference(self, system: str, other: str, emotion: str | None = None) -> Differences:
-        """The first minus the second, over all trials or those of one test emotion."""
+        """Return the first system minus the second, over all trials or one test emotion's."""
         first, second = (
             (measured.by_emotion[emotion] if emotion else measured.overall).measures
             for measured in (self.systems[system], self.systems[other])
@@ -216,7 +219,7 @@ def _pairing(results: Results) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """What JSON can hold, which excludes NaN."""
+    """Convert a value to what JSON can hold, which excludes NaN."""
     if isinstance(value, Summary):
         counts = {"trials": value.trials, "target_trials": value.target_trials}
         return _plain(_measures_json(value.measures) | counts)

@@ -30,7 +30,7 @@ INFERRED_SPEAKERS = (
 
 
 def system_names(paths: Sequence[Path]) -> list[str]:
-    """Each file's name less its extension or, if that repeats, what differs in its path."""
+    """Return each file's name less its extension or, if that repeats, what differs in its path."""
     names = [re.sub(r"(?<=.)\.[A-Za-z]+$", "", path.name) for path in paths]
     if len(set(names)) == len(names):
         return names

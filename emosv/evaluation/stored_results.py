@@ -25,7 +25,7 @@ def read_results(path: Path) -> Tree:
 
 
 def trials_digest(results: Tree) -> str | None:
-    """A file from 0.5.0 has none."""
+    """Return the digest of the results' trials. A file from 0.5.0 has none."""
     return results["pairing"]["trials"] if "pairing" in results else None
 
 

@@ -75,7 +75,10 @@ def paper_style(labels: Iterable[str]) -> Iterator[str]:
 
 
 def render(figure: Figure, note: str) -> tuple[bytes, bytes]:
-    """SVG and PDF. The note, such as "synthetic data", goes wherever the figure goes."""
+    """Render a figure as SVG and PDF.
+
+    The note, such as "synthetic data", goes wherever the figure goes.
+    """
     if note:
         figure.suptitle(note, x=0.99, ha="right", fontsize=7.5, color="#555555")
     svg, pdf = io.BytesIO(), io.BytesIO()

@@ -202,7 +202,7 @@ class Table:
         return output.getvalue()
 
     def latex(self, intervals: bool = True) -> str:
-        """A tabular for the booktabs package."""
+        """Return a tabular for the booktabs package."""
         cells = self._cells(intervals, True, r"\textbf{%s}")
         header, *rows = (" & ".join(row) + r" \\" for row in cells)
         begin = r"\begin{tabular}{l" + "r" * (len(self.header) - 1) + "}"

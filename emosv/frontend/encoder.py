@@ -66,7 +66,10 @@ def _export_of(session: Any) -> Export:
 
 
 def _time_axis(shape: Shape, convention: Convention) -> int:
-    """-1 or -2. Apart from it and any axis of filters, all must take the size 1."""
+    """Return the input's time axis, -1 or -2.
+
+    Apart from it and any axis of filters, all must take the size 1.
+    """
     if convention.features == "waveform":
         if shape and set(shape[:-1]) <= {1, None} and (shape[-1] or np.inf) >= FEWEST_SAMPLES:
             return -1
@@ -83,14 +86,17 @@ def _time_axis(shape: Shape, convention: Convention) -> int:
 
 
 def convention_of(model: bytes, stated: Sequence[str] = ()) -> Convention:
-    """That of an ONNX model, with what its name states. It is checked against the graph."""
+    """Return an ONNX model's input convention, with any settings that its name states.
+
+    It is checked against the graph.
+    """
     export = _export_of(_open_session(model, 1, optimised=False))
     _time_axis(export.shape, convention := choose_convention(export, stated))
     return convention
 
 
 def _chunks(frames: Array, size: int) -> list[Array]:
-    """The fewest that cover all frames, evenly spaced."""
+    """Return the fewest chunks that cover all frames, evenly spaced."""
     starts = np.linspace(0, max(0, len(frames) - size), -(-len(frames) // size)).astype(int)
     return [frames[start : start + size] for start in starts]
 
@@ -110,7 +116,7 @@ class Encoder:
         self._time_axis = _time_axis(self._export.shape, self.convention)
 
     def _frames(self, signal: Array) -> Array:
-        """(frames, filters), or (samples,) for a graph that takes those."""
+        """Return features (frames, filters), or (samples,) for a graph that takes a waveform."""
         c = self.convention
         if c.standardise:
             signal = (signal - signal.mean()) / (signal.std() + 1e-8)
@@ -132,7 +138,7 @@ class Encoder:
         return frames
 
     def inputs(self, signal: Array, rate: int) -> Iterator[Array]:
-        """What the network is given for each piece of the signal, with time as the first axis."""
+        """Return the network's input for each piece of the signal, with time as the first axis."""
         c, fixed = self.convention, self._export.shape[self._time_axis]
         signal = resample(signal, rate, c.sample_rate)
         gain = np.float32(c.full_scale / peak_of(signal))  # The level has no say.
@@ -145,7 +151,7 @@ class Encoder:
                 yield np.resize(self._normalised(chunk), (size, *chunk.shape[1:]))
 
     def _feed(self, frames: Array) -> dict[str, Array]:
-        """One of `inputs` as a batch of one, under the graph's names and in its layout."""
+        """Return one of `inputs` as a batch of one, under the graph's names and in its layout."""
         laid_out = np.moveaxis(frames, 0, self._time_axis)
         feed = {self._export.input: np.array(laid_out, order="C", ndmin=len(self._export.shape))}
         for node in self._session.get_inputs()[1:]:
@@ -168,5 +174,5 @@ class Encoder:
         return output.ravel().astype(np.float32)
 
     def __call__(self, signal: Array, rate: int) -> Array:
-        """The embedding of a signal of `rate` samples a second."""
+        """Return the embedding of a signal of `rate` samples a second."""
         return np.stack([self._run(frames) for frames in self.inputs(signal, rate)]).mean(0)

@@ -21,7 +21,7 @@ class Activity(NamedTuple):
 
 
 def near(chosen: Array, margin: int) -> Array:
-    """The frames within `margin` of a chosen one."""
+    """Return the frames within `margin` of a chosen one."""
     before, frames = np.append(0, np.cumsum(chosen)), np.arange(len(chosen))
     return (
         before[np.minimum(frames + margin + 1, len(chosen))]
@@ -30,7 +30,10 @@ def near(chosen: Array, margin: int) -> Array:
 
 
 def detect_speech(energy: Array, range_db: float, margin: int) -> Activity:
-    """From each frame's log energy. Frames over `range_db` below the level are never kept."""
+    """Find the speech frames from each frame's log energy.
+
+    Frames over `range_db` below the level are never kept.
+    """
     weights = np.exp(energy - energy.max())
     level = float(weights @ energy / weights.sum())  # pauses, however long, do not move it
     audible = energy >= level - range_db * PER_DECIBEL

@@ -41,21 +41,21 @@ def _triangles(bins: Array, low: Array, top: Array, high: Array) -> Array:
 
 @cache
 def mel_filters(count: int, rate: int, fft_size: int, low_hz: float, high_hz: float) -> Array:
-    """(bins, filters): triangles on the mel scale, whose edges do not snap to bins."""
+    """Return triangles on the mel scale, (bins, filters), whose edges do not snap to bins."""
     edges = np.linspace(_mel(low_hz), _mel(high_hz), count + 2)
     return _triangles(_mel(fft.rfftfreq(fft_size, 1 / rate)), edges[:-2], edges[1:-1], edges[2:])
 
 
 @cache
 def _torchaudio_filters(count: int, rate: int, fft_size: int, low: float, high: float) -> Array:
-    """The same edges, with sides that are straight in hertz."""
+    """Return filters with the edges of `mel_filters`, and sides that are straight in hertz."""
     edges = _edges_hz(count, low, high)
     return _triangles(fft.rfftfreq(fft_size, 1 / rate), edges[:-2], edges[1:-1], edges[2:])
 
 
 @cache
 def _speechbrain_filters(count: int, rate: int, fft_size: int, low: float, high: float) -> Array:
-    """Each falls as steeply as it rises, in hertz."""
+    """Return triangles that fall as steeply as they rise, in hertz."""
     edges = _edges_hz(count, low, high)
     starts, tops = edges[:-2], edges[1:-1]
     return _triangles(fft.rfftfreq(fft_size, 1 / rate), starts, tops, 2 * tops - starts)
@@ -154,7 +154,10 @@ def _frames(signal: Array, length: int, shift: int, bank: Filterbank) -> Array:
 def log_filterbanks(
     signal: Array, rate: int, filters: int, window: Window, bank: Filterbank = KALDI
 ) -> Array:
-    """(frames, filters). A signal that is shorter than a frame has none."""
+    """Return log filterbank energies, (frames, filters).
+
+    A signal that is shorter than a frame has none.
+    """
     length, shift = int(rate * bank.frame_ms / 1000), int(rate * bank.shift_ms / 1000)
     if len(signal) < length:
         return np.zeros((0, filters), np.float32)

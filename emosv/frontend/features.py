@@ -23,7 +23,7 @@ class Speech(NamedTuple):
 
 
 def peak_of(signal: Array) -> float:
-    """The largest magnitude, of a signal that is neither empty, silent nor broken."""
+    """Return the largest magnitude, of a signal that is neither empty, silent nor broken."""
     if len(signal) == 0:
         raise UnusableAudio("no samples")
     if not np.isfinite(peak := max(float(signal.max()), -float(signal.min()))):
@@ -69,7 +69,7 @@ def find_speech(signal: Array, options: FeatureOptions, *, required: bool) -> Fo
 
 
 def speech_samples(signal: Array, options: FeatureOptions, *, required: bool) -> Array:
-    """All that any stream is given of a signal."""
+    """Return the samples that the VAD keeps. No stream is given any others."""
     return find_speech(signal, options, required=required).samples
 
 
@@ -83,14 +83,14 @@ def _detect(energy: Array, options: FeatureOptions) -> Activity:
 
 
 def _is_drowned(activity: Activity, options: FeatureOptions) -> bool:
-    """There is sound enough, and too little of it stands out from a loud background."""
+    """Return whether there is enough sound, but too little of it above a loud background."""
     enough = _seconds(activity.audible, options) >= options.min_speech_s
     lacking = _seconds(activity.speech, options) < options.min_speech_s
     return enough and lacking and activity.contrast_db < DROWNED_DB
 
 
 def _vowel_energy(signal: Array, options: FeatureOptions, gain: float) -> Array:
-    """Each frame's log energy where vowels are strongest, which hiss drowns last."""
+    """Return each frame's log energy where vowels are strongest, which hiss drowns last."""
     low, high = (round(hertz * options.fft_size / options.sample_rate) for hertz in VOWEL_BAND_HZ)
     blocks = [block[:, low:high].sum(1) for block in mfcc.power_spectra(signal, options, gain)]
     return np.log(np.concatenate(blocks) + mfcc.POWER_FLOOR)
@@ -99,7 +99,7 @@ def _vowel_energy(signal: Array, options: FeatureOptions, gain: float) -> Array:
 def speech_features(
     signal: Array, options: FeatureOptions, alter: Callable[[Array], Array] | None = None
 ) -> Speech:
-    """The frames of `speech_samples`, without those that lie far below the loud ones.
+    """Return the frames of `speech_samples`, without those that lie far below the loud ones.
 
     `alter` may change the power spectra, (frames, bins), on their way to the filterbank.
     """

@@ -24,18 +24,21 @@ class FilterPowers:
         return cls(inverse.T[1 : options.cepstra].astype(np.float32), hz)
 
     def __call__(self, frames: Array) -> Array:
-        """(frames, filters). The cepstra give a frame's shape, and its energy gives the level."""
+        """Return each mel filter's power, (frames, filters).
+
+        The cepstra give a frame's shape, and its energy gives the level.
+        """
         powers = np.exp(frames[:, 1 : 1 + len(self.inverse)] @ self.inverse)
         energy = np.exp(frames[:, 0] - frames[:, 0].max())
         return powers * (energy / powers.sum(1))[:, None]
 
     def between(self, low_hz: float, high_hz: float) -> Array:
-        """The numbers of the filters in a band, or of all if the features miss that band."""
+        """Return the numbers of the filters in a band, or of all if the features miss that band."""
         inside = np.flatnonzero((low_hz <= self.hz) & (self.hz <= high_hz))
         return inside if len(inside) > 1 else np.arange(len(self.hz))
 
 
 def relative_to_loud_frames(powers: Array) -> Array:
-    """Scaled so that a filter of a loud frame has about 1. Pauses do not move that level."""
+    """Scale powers so that a filter of a loud frame has about 1. Pauses do not move that level."""
     energy = powers.mean(1)
     return powers * (energy.sum() / (energy @ energy + np.float32(1e-30)))

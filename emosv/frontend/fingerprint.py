@@ -21,7 +21,7 @@ LEAST_CORRELATION = 0.72  # of two copies; benchmarks/enrolment.py measures it
 
 
 def fingerprint(signal: Array, rate: int, is_speech: Array | bool = True) -> Array:
-    """Of the speech around the median of its energy: int8, of the shape SHAPE.
+    """Return a fingerprint of the speech around the median of its energy: int8, of shape SHAPE.
 
     Other sound is muted and not cut out, since the VAD may cut two copies in different places.
     """
@@ -42,7 +42,7 @@ def fingerprint(signal: Array, rate: int, is_speech: Array | bool = True) -> Arr
 
 
 def of_file(path: Path) -> Array:
-    """Of the file's mix or, if its channels cannot be mixed, of the first."""
+    """Return the fingerprint of a file's mix or, if its channels cannot be mixed, of the first."""
 
     def of_channel(channel: int | None) -> Array:
         return fingerprint(load_audio(path, FILE_RATE, channel=channel).samples, FILE_RATE)
@@ -53,7 +53,7 @@ def of_file(path: Path) -> Array:
 
 
 def correlations(new: Array, known: Array) -> Array:
-    """Of one fingerprint with each of several, at the best lag."""
+    """Return the correlation of one fingerprint with each of several, at the best lag."""
     spectra = np.fft.rfft(np.concatenate([new[None], known]).astype(np.float32), 2 * FRAMES, axis=1)
     at_lags = np.fft.irfft((spectra * spectra[0].conj()).sum(2), axis=1)
     norms = np.linalg.norm(np.concatenate([new[None], known]).astype(np.float32), axis=(1, 2))
@@ -61,6 +61,6 @@ def correlations(new: Array, known: Array) -> Array:
 
 
 def is_original(fingerprints: Array) -> Array:
-    """Whether each is no copy of one before it."""
+    """Return whether each fingerprint is no copy of an earlier one."""
     earlier = (correlations(new, fingerprints[:row]) for row, new in enumerate(fingerprints))
     return np.array([(each < LEAST_CORRELATION).all() for each in earlier])

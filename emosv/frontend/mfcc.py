@@ -70,7 +70,10 @@ def power_spectra(signal: Array, options: FeatureOptions, gain: float = 1) -> It
 
 
 def cepstra(power: Array, options: FeatureOptions) -> Array:
-    """(frames, bins) to (frames, cepstra). Column 0 is the frame's log energy."""
+    """Turn power spectra (frames, bins) into cepstra (frames, cepstra).
+
+    Column 0 is the frame's log energy.
+    """
     bands, to_cepstra = _matrices(options)
     return np.log(power @ bands + POWER_FLOOR) @ to_cepstra
 

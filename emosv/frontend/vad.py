@@ -42,7 +42,10 @@ class Activity(NamedTuple):
 
 
 def band_powers(signal: Array, rate: int, gain: float = 1) -> Array:
-    """(frames, BANDS). Frame t is centred on the middle of the signal's t-th shift."""
+    """Return the power in each band, (frames, BANDS).
+
+    Frame t is centred on the middle of the signal's t-th shift.
+    """
     frame, shift = round(FRAME_S * rate), round(SHIFT_S * rate)
     count, fft_size = -(-len(signal) // shift), 1 << (frame - 1).bit_length()
     window = (np.hanning(frame) * gain / frame).astype(np.float32)
@@ -85,7 +88,7 @@ def _network(hidden: Array) -> Array:
 
 
 def class_probabilities(signal: Array, rate: int) -> Array:
-    """(frames, 3), in the order PAUSE, SPEECH, OTHER."""
+    """Return the probabilities of PAUSE, SPEECH and OTHER, (frames, 3)."""
     gain = 2 / (float(np.ptp(signal)) or 1)  # Neither the level nor a DC offset has a say.
     powers, reach, blocks = band_powers(signal, rate, gain), sum(DILATIONS), []
     for first in range(0, len(powers), BLOCK_FRAMES):
@@ -97,12 +100,12 @@ def class_probabilities(signal: Array, rate: int) -> Array:
 
 
 def run_numbers(flags: Array) -> Array:
-    """For each frame, the number of its run of equal flags."""
+    """Number each frame by its run of equal flags."""
     return np.cumsum(np.diff(flags, prepend=flags[:1]))
 
 
 def _runs_with(flags: Array, marks: Array) -> Array:
-    """The runs of set flags that hold a mark. Only set flags are marked."""
+    """Return the runs of set flags that hold a mark. Only set flags are marked."""
     runs = run_numbers(flags)
     return np.bincount(runs, marks)[runs] > 0
 

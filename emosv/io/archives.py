@@ -75,7 +75,7 @@ def _parse_scp(path: Path) -> Index:
 
 
 def read_scp(path: Path) -> Index:
-    """An index that a step wrote. Its arks lie beside it, also after the folder was copied."""
+    """Read an index that a step wrote. Its arks lie beside it, also after the folder was copied."""
     folder = str(path.absolute().parent)
     return {
         key: Record(os.path.join(folder, os.path.basename(ark)), offset)
@@ -115,7 +115,7 @@ def _read_array(file: BinaryIO) -> Array:
 
 
 def load(records: Iterable[Record]) -> Iterator[Array]:
-    """The arrays, read-only, in the order asked for."""
+    """Yield the arrays, read-only, in the order asked for."""
     for ark, run in itertools.groupby(records, lambda record: record.ark):
         with open(ark, "rb") as file:
             for record in run:
@@ -201,7 +201,10 @@ def _read_scp(scp: Path) -> Iterator[tuple[str, Array]]:
 
 
 def read_foreign_vectors(path: Path) -> dict[str, Array]:
-    """Vectors from another program, as an ark or an scp: finite, of one length, one for a key."""
+    """Read another program's ark or scp.
+
+    Its vectors must be finite, of one length, and one to a key.
+    """
     entries = _read_scp(path) if path.suffix == ".scp" else _read_ark(path)
     vectors: dict[str, Array] = {}
     for key, array in entries:

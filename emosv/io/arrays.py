@@ -28,7 +28,7 @@ def _as_in_python(_kind: type, field: str) -> str:
 
 
 def field_names(kind: Any) -> list[str] | None:
-    """Of a dataclass or a msgspec Struct; None for anything else."""
+    """Return the field names of a dataclass or a msgspec Struct, and None for anything else."""
     if dataclasses.is_dataclass(kind):
         return [field.name for field in dataclasses.fields(kind)]
     if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
@@ -39,7 +39,10 @@ def field_names(kind: Any) -> list[str] | None:
 def flatten(
     value: Any, naming: Naming = _as_in_python, prefix: str = ""
 ) -> Iterator[tuple[str, Array]]:
-    """Every array, number and string within dataclasses, mappings and lists. None is left out."""
+    """Yield every array, number and string within dataclasses, mappings and lists.
+
+    None is left out.
+    """
     name = prefix.removesuffix(".")
     if (fields := field_names(type(value))) is not None:
         if isinstance(value, Registered):
@@ -68,7 +71,7 @@ def flatten(
 def rebuild(
     kind: Any, arrays: Mapping[str, Array], naming: Naming = _as_in_python, prefix: str = ""
 ) -> Any:
-    """The inverse of `flatten`, led by the type annotations."""
+    """Invert `flatten`, led by the type annotations."""
     name, origin, arguments = prefix[:-1], typing.get_origin(kind), typing.get_args(kind)
 
     def inner(kind: Any, key: object) -> Any:

@@ -52,7 +52,7 @@ def _run(command: str, output: IO[bytes]) -> None:
 
 
 def _copied(stream: IO[bytes], stack: ExitStack) -> IO[bytes]:
-    """The rest of a stream as a file, in which decoders can seek."""
+    """Return the rest of a stream as a file, in which decoders can seek."""
     copy = stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
     shutil.copyfileobj(stream, copy)
     return copy
@@ -129,7 +129,7 @@ def _from_samples(given: Any, sample_rate: float | None, rate: int, channel: int
 
 
 def _from_file(file: IO[bytes], rate: int, channel: int | None) -> Signal:
-    """A whole open file, wherever it was left. A stream is read from where it stands."""
+    """Read a whole open file, wherever it was left. A stream is read from where it stands."""
     name = path if isinstance(path := getattr(file, "name", None), str) else "the audio"
     if isinstance(file, io.TextIOBase) or getattr(file, "closed", False):
         raise EmosvError(f"{name} must be open, and for reading bytes: open(path, 'rb')")
@@ -151,7 +151,7 @@ def _as_pair(audio: object) -> tuple[Any, Any] | None:
 def load_audio(
     audio: Audio, rate: int, sample_rate: float | None = None, channel: int | None = None
 ) -> Signal:
-    """One recording at `rate`, in any form that the Python API takes.
+    """Return one recording at `rate`, in any form that the Python API takes.
 
     That is a path, a file's bytes, an open file, samples with their `sample_rate`, or a pair of
     samples and their rate. A path is never a command. Without a `channel`, counted from 0, the
@@ -178,6 +178,9 @@ def _is_one_recording(item: Any) -> bool:
 
 
 def each_recording(*items: Audio | Iterable[Audio]) -> Iterator[Audio]:
-    """The recordings among arguments that each hold one, or a list, tuple or generator of them."""
+    """Yield the recordings among the arguments.
+
+    Each holds one, or a list, tuple or generator of them.
+    """
     for item in items:
         yield from [item] if _is_one_recording(item) else item  # type: ignore[misc]

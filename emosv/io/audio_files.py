@@ -18,6 +18,9 @@ def is_audio(name: str) -> bool:
 
 
 def find_files(folder: Path, keep: Callable[[str], bool]) -> Iterator[Path]:
-    """Files at any depth whose lower-case name passes. Hidden ones, such as `._*`, never do."""
+    """Yield the files at any depth whose lower-case name passes.
+
+    Hidden ones, such as `._*`, never do.
+    """
     files = visible_files(folder, lambda _parent, name: name != "__MACOSX")
     return (Path(parent, name) for parent, name in files if keep(name.lower()))

@@ -19,7 +19,10 @@ def cache_folder() -> Path:
 
 
 def cached(embed: Callable[[Array, int], Array], encoder: str) -> Callable[[Array, int], Array]:
-    """`embed`, by the encoder's identity and the samples. A cache that fails only costs time."""
+    """Cache `embed` by the encoder's identity and the samples.
+
+    A cache that fails only costs time.
+    """
     folder = cache_folder() / "embeddings" / f"{encoder[:16]}-{__version__}"
 
     def embed_once(samples: Array, rate: int) -> Array:

@@ -55,7 +55,7 @@ def _container(name: str, source: _Bytes) -> Iterator[InputContainer]:
 
 
 def _sound_track(name: str, container: InputContainer) -> av.AudioStream:
-    """Of the audio streams that can be decoded, the one marked as the default, or the first."""
+    """Return the default audio stream among those that can be decoded, or else the first."""
     streams = [
         s for s in container.streams.audio if s.codec_context and s.codec_context.sample_rate
     ]
@@ -78,7 +78,7 @@ class _Timing(NamedTuple):
 
 
 def _timings(container: InputContainer) -> list[_Timing]:
-    """Each stream's timing, which takes no decoding."""
+    """Return each stream's timing, which takes no decoding."""
     packed, start, end = defaultdict[int, int](int), dict[int, int](), defaultdict[int, int](int)
     for packet in container.demux():
         index, duration = packet.stream_index, packet.duration or 0

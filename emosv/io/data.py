@@ -63,7 +63,7 @@ class Utterance:
         return self.segment.channel if self.segment else None
 
     def on_channel(self, channel: int | None) -> Utterance:
-        """The same stretch of that channel, unless its segment names one already."""
+        """Return the same stretch of that channel, unless its segment names one already."""
         if channel is None or self.channel is not None:
             return self
         return replace(self, segment=Segment(self.recording, *self.span, channel))
@@ -81,13 +81,13 @@ def by_speaker(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
 
 
 def label_name(title: str) -> str:
-    """A column's title as the NAME of a table utt2NAME."""
+    """Return a column's title as the NAME of a table utt2NAME."""
     name = re.sub(r"[\s./\\\0]+", "_", title.lower()).strip("_~")[:50]
     return f"{name}_label" if name in _NOT_LABELS else name
 
 
 def label_tables(folder: Path) -> dict[str, Path]:
-    """A folder's label tables by name. Backups such as utt2spk.old or utt2spk~ are none."""
+    """Return a folder's label tables by name. Backups such as utt2spk.old or utt2spk~ are none."""
     paths = {path.name.removeprefix("utt2"): path for path in sorted(folder.glob("utt2?*"))}
     return {
         name: path
@@ -119,7 +119,10 @@ def _segment(segments: Table, key: str, recordings: Table) -> Segment:
 
 
 def locate(recordings: Table, key: str) -> str | None:
-    """A command as it is. A path made absolute, from here as in Kaldi or from the data folder."""
+    """Make a path absolute, from here as in Kaldi or from the data folder.
+
+    A command stays as it is.
+    """
     audio = recordings[key]
     if audio.endswith("|"):
         return audio
@@ -138,7 +141,10 @@ def _located(recordings: Table, key: str) -> str:
 
 
 def read_genders(folder: Path, speakers: Container[str]) -> dict[str, str]:
-    """From its spk2gender, if any. A name may have spaces where the speaker's id has `_`."""
+    """Read the genders in a folder's spk2gender, if it has one.
+
+    A name may have spaces where the speaker's id has `_`.
+    """
     path, genders, lines = folder / "spk2gender", {}, dict[str, int]()
     for line_number, line in numbered_lines(path) if path.exists() else ():
         words = composed(line).split()
@@ -153,7 +159,7 @@ def read_genders(folder: Path, speakers: Container[str]) -> dict[str, str]:
 
 
 def read_data(folder: Path, check_audio: bool = False) -> list[Utterance]:
-    """The utterances in order of id, once every table agrees with utt2spk.
+    """Return the utterances in order of id, once every table agrees with utt2spk.
 
     Unless its audio is checked, a folder may hold labels alone, with no wav.scp.
     """
@@ -225,7 +231,7 @@ def write_speaker_lists(folder: Path, utterances: Sequence[Utterance]) -> None:
 
 
 def _genders(utterances: Sequence[Utterance]) -> dict[str, str]:
-    """The gender of each speaker for whom it is known, as Kaldi spells it."""
+    """Return the gender of each speaker for whom it is known, as Kaldi spells it."""
     genders: dict[str, str] = {}
     for u in utterances:
         if u.gender != UNKNOWN and genders.setdefault(u.speaker, u.gender) != u.gender:
@@ -242,7 +248,7 @@ def _segment_line(utterance: Utterance) -> str:
 
 
 def _optional_tables(utterances: Sequence[Utterance]) -> dict[str, dict[str, str]]:
-    """By file name, the tables that have something to say about these utterances."""
+    """Return, by file name, the tables that have entries for these utterances."""
     tables = defaultdict[str, dict[str, str]](dict)
     if any(u.segment for u in utterances):
         tables["segments"] = {u.id: _segment_line(u) for u in utterances}
@@ -286,7 +292,7 @@ def write_data(folder: Path, utterances: Sequence[Utterance]) -> None:
 
 
 def write_new_data(folder: Path, utterances: Sequence[Utterance]) -> None:
-    """For a folder that the user names, whose tables may be their only copy."""
+    """Write a folder that the user names, where existing tables may be their only copy."""
     if any((folder / name).exists() for name in ("wav.scp", *UTTERANCE_TABLES)):
         raise EmosvError(f"{folder} already holds data; name a new folder")
     if not utterances:

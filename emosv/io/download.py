@@ -32,7 +32,7 @@ pooch.get_logger().setLevel(logging.WARNING)
 
 
 def _requested_wait(response: requests.Response) -> float | None:
-    """The seconds until a busy server may be asked again; None if it refused for good."""
+    """Return the seconds until a busy server may be asked again; None if it refused for good."""
     asked = response.headers.get("Retry-After", "")
     if response.status_code != HTTPStatus.TOO_MANY_REQUESTS and not asked:
         return None

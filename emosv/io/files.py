@@ -51,7 +51,7 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
 
 
 def visible_files(folder: Path, enters: Callable[[str, str], bool]) -> Iterator[tuple[str, str]]:
-    """The parent and the name of each file at any depth, in order, with hidden ones left out.
+    """Yield the parent and the name of each file at any depth, in order, with hidden ones left out.
 
     Links are followed, to each folder once. `enters(parent, name)` says which folders to go into.
     """
@@ -66,7 +66,7 @@ def visible_files(folder: Path, enters: Callable[[str, str], bool]) -> Iterator[
 
 
 def digest(*parts: object) -> str:
-    """A short fingerprint of plain values."""
+    """Return a short fingerprint of plain values."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 

@@ -65,14 +65,14 @@ class EncoderName:
         )
 
     def pinned(self) -> EncoderName:
-        """A local file's name with its digest, so that the name changes when the file does."""
+        """Return a local file's name with its digest, which changes with the file."""
         if self.sha256 or not os.path.isfile(self.source):
             return self
         return replace(self, sha256=sha256_of(Path(self.source)))
 
 
 def _cached(hub: Any, repository: str, file: str | None, revision: str | None) -> dict[str, Path]:
-    """The .onnx files of a revision in the client's cache, or just the named file."""
+    """Return the .onnx files of a revision in the client's cache, or just the named file."""
     if file:
         found = hub.try_to_load_from_cache(repository, file, revision=revision)
         return {file: Path(found)} if isinstance(found, str) else {}
@@ -99,7 +99,10 @@ def _pinned_copies(
 
 
 def _download(repository: str, file: str | None, name: EncoderName) -> Path:
-    """From the hub, or from its client's cache if the file is pinned or the hub does not answer."""
+    """Fetch from the hub or from its client's cache.
+
+    The cache serves if the file is pinned or the hub does not answer.
+    """
     try:
         import huggingface_hub as hub
     except ImportError:
@@ -132,7 +135,7 @@ def _download(repository: str, file: str | None, name: EncoderName) -> Path:
 
 
 def find_encoder(text: str) -> Path:
-    """The file of an `EncoderName`. A repository with no FILE must hold one .onnx file."""
+    """Return the file of an `EncoderName`. A repository with no FILE must hold one .onnx file."""
     name = EncoderName.parse(text)
     if (path := Path(os.path.expanduser(name.source))).is_file():
         if name.revision:

@@ -50,12 +50,12 @@ def gender_name(label: str) -> str:
 
 
 def neutral_first(emotions: Sequence[str]) -> list[str]:
-    """The distinct known emotions, in the order of every table."""
+    """Return the distinct known emotions, in the order of every table."""
     return sorted(set(emotions) - {UNKNOWN}, key=lambda name: (name != NEUTRAL, name))
 
 
 def neutral_or_unlabelled(emotions: Sequence[str]) -> list[bool]:
-    """Which utterances may enrol: those labelled neutral or, if none has a label, all.
+    """Return which utterances may enrol: those labelled neutral or, if none has a label, all.
 
     Among labelled speech, what has no label or the label `other` is not taken to be neutral.
     """
@@ -64,7 +64,10 @@ def neutral_or_unlabelled(emotions: Sequence[str]) -> list[bool]:
 
 
 def number(text: str, where: str) -> float:
-    """A rating or a time. Neither is written with thousands marks, so a comma is a decimal one."""
+    """Parse a rating or a time.
+
+    Neither is written with thousands marks, so a comma is a decimal one.
+    """
     try:
         return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:

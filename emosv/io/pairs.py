@@ -124,14 +124,17 @@ def _positions(names: list[str], among: list[str]) -> Array:
 
 
 def _keys(listed: Paired, trials: Paired) -> Array:
-    """One number for each listed pair of names; -1 if the trials lack either name."""
+    """Return one number for each listed pair of names; -1 if the trials lack either name."""
     model = _positions(listed.model_ids, trials.model_ids)[listed.model]
     test = _positions(listed.test_ids, trials.test_ids)[listed.test]
     return np.where((model < 0) | (test < 0), -1, model * len(trials.test_ids) + test)
 
 
 def read_scores(path: Path, trials: Paired) -> Array:
-    """One score for each trial, in the trials' order. The file may have any order, and more."""
+    """Return one score for each trial, in the trials' order.
+
+    The file may have any order, and more.
+    """
     scored = _read(path, layouts.SCORED)
     keys, wanted = _keys(scored, trials), _keys(trials, trials)
     order = np.argsort(keys, kind="stable")
@@ -170,12 +173,12 @@ def _write(path: Path, trials: Paired, values: Array, value_format: str) -> None
 
 
 def write_labels(path: Path, trials: Paired, is_target: Array) -> None:
-    """In Kaldi's form."""
+    """Write the trials' labels in Kaldi's form."""
     _write(path, trials, np.array(["nontarget", "target"], object)[is_target.astype(np.int8)], "%s")
 
 
 def write_scores(path: Path, trials: Paired, scores: Array) -> None:
-    """In Kaldi's form, `enrolment test score`."""
+    """Write scores in Kaldi's form, `enrolment test score`."""
     if not np.isfinite(scores).all():
         raise EmosvError(f"{path}: some scores are not finite; the training set may be too small")
     _write(path, trials, scores, "%.7g")

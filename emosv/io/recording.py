@@ -20,7 +20,7 @@ def resample(signal: Array, rate: float, target_rate: int) -> Array:
 
 
 def _in_phase(samples: Array) -> Array:
-    """(samples, channels), with those channels turned over that would cancel the first."""
+    """Invert those of the (samples, channels) that would cancel the first channel."""
     channels = np.array(samples.T, np.float32, order="C")
     channels -= channels.mean(1, keepdims=True)
     norms = np.sqrt(np.einsum("cs,cs->c", channels, channels))
@@ -29,7 +29,7 @@ def _in_phase(samples: Array) -> Array:
 
 
 def to_mono(samples: Array, bits: int | None = None) -> Array:
-    """(samples, channels) to (samples,), with full scale at 1.
+    """Mix (samples, channels) down to (samples,), with full scale at 1.
 
     Integers fill their type, unless `bits` says how many of its bits they use.
     """
@@ -95,7 +95,10 @@ class Recording(ABC):
         self._downmix = Downmix(name, channel)
 
     def span(self, start: float = 0, end: float = -1) -> tuple[float, float]:
-        """A stretch in seconds by Kaldi's rules: -1 is the end, a small overshoot is clipped."""
+        """Return a stretch in seconds by Kaldi's rules.
+
+        An end of -1 is the recording's, and a small overshoot is clipped.
+        """
         if max(start, end) > self.seconds + MAX_OVERSHOOT_S:
             raise EmosvError(
                 f"{self.name} lasts {self.seconds:.2f} s, but a segment runs from {start} s to "
@@ -113,4 +116,4 @@ class Recording(ABC):
 
     @abstractmethod
     def _read(self, rate: int, start: float, end: float) -> Array:
-        """The samples of a stretch that `span` has checked."""
+        """Return the samples of a stretch that `span` has checked."""

@@ -18,7 +18,7 @@ HEADER_WITHIN = 30  # lines of titles and notes that may stand above the header
 
 
 def plain_word(cell: str) -> str:
-    """A name or label, without the differences that a reader would not see."""
+    """Return a name or label, without the differences that a reader would not see."""
     text = " ".join(unicodedata.normalize("NFKC", cell).replace("\0", " ").split())
     return re.sub(r"^(\d+)[.,]0+$", r"\1", text)  # a spreadsheet may write 12 as 12.0
 
@@ -30,7 +30,7 @@ class Row:
     others: dict[str, str]  # of the columns that were not asked for, by title
 
     def __getitem__(self, column: str) -> str:
-        """The cell, or nothing if the sheet has no such column."""
+        """Return the cell, or nothing if the sheet has no such column."""
         return self.cells.get(column, "")
 
     def word(self, column: str) -> str:
@@ -46,7 +46,7 @@ def _plain(name: str) -> str:
 
 
 def _find_header(path: Path, text: str, required: Sequence[str], advice: str) -> tuple[int, str]:
-    """The first line, and the separator, that yield every required column."""
+    """Return the first line, and the separator, that yield every required column."""
     wanted, best = {_plain(name) for name in required}, [""]
     for number, line in enumerate(text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]):
         for separator in SEPARATORS:
@@ -62,7 +62,7 @@ def _find_header(path: Path, text: str, required: Sequence[str], advice: str) ->
 
 
 def _columns(where: str, header: list[str], titles: Mapping[str, str]) -> dict[str, int]:
-    """The position of each name whose title the header has."""
+    """Return the position of each name whose title the header has."""
     names, columns = [_plain(cell) for cell in header], {}
     unknown = set(names) - set(map(_plain, titles.values()))
     for name, title in titles.items():
@@ -82,7 +82,7 @@ def read_sheet(
     renamed: Mapping[str, str] | None = None,
     advice: str = "",
 ) -> list[Row]:
-    """The rows under the header, with the named columns. Empty rows are passed over.
+    """Return the rows under the header, with the named columns. Empty rows are passed over.
 
     `renamed` gives the sheet's own title for some names. `advice` is for one who lacks a column.
     """

@@ -66,7 +66,7 @@ class ChannelComparison:
 
     @np.errstate(invalid="ignore", over="ignore")
     def correlation(self) -> float:
-        """The lowest between two active channels, or 1 if fewer than two are active."""
+        """Return the lowest between two active channels, or 1 if fewer than two are active."""
         if not self._loudest:
             return 1.0
         envelopes = np.hstack([_band_envelopes(s.samples, s.rate) for s in self._loudest])

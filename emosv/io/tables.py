@@ -20,7 +20,10 @@ class Table(dict[str, str]):
         return f"{self.path}:{self.lines[key]}"
 
     def fields(self, key: str, form: str) -> list[str]:
-        """The words after the key, as many as those of `form`; one in brackets may be left out."""
+        """Return the words after the key, as many as those of `form`.
+
+        One in brackets may be left out.
+        """
         words = self[key].split()
         if not 0 <= len(form.split()) - len(words) <= form.count("["):
             raise EmosvError(f"{self.where(key)}: '{key}' must be followed by: {form}")
@@ -33,7 +36,7 @@ class Table(dict[str, str]):
 
 
 def composed(name: str) -> str:
-    """One spelling for an accented name, which macOS and Linux store differently."""
+    """Return one spelling for an accented name, which macOS and Linux store differently."""
     return name if name.isascii() else unicodedata.normalize("NFC", name)
 
 

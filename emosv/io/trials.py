@@ -55,7 +55,7 @@ class Trials:
         return self.model.astype(np.int64) * len(self.tests) + self.test
 
     def select(self, chosen: Array) -> Trials:
-        """Some of the trials. The lists of models and tests stay whole."""
+        """Return some of the trials. The lists of models and tests stay whole."""
         return replace(
             self, model=self.model[chosen], test=self.test[chosen], is_target=self.is_target[chosen]
         )
@@ -72,7 +72,7 @@ def join_trials(lists: Sequence[Trials]) -> Trials:
 
 
 def all_trials(enroll: Sequence[Utterance], tests: list[Utterance]) -> Trials:
-    """Every enrolled speaker against every test utterance, if that is at most MAX_TRIALS.
+    """Set every enrolled speaker against every test utterance, if that is at most MAX_TRIALS.
 
     Past that, a test meets its own speaker and a run of the others, from a fixed random place.
     """
@@ -87,7 +87,7 @@ def all_trials(enroll: Sequence[Utterance], tests: list[Utterance]) -> Trials:
 
 
 def _find(names: Sequence[str], utterances: Sequence[Utterance]) -> dict[str, list[int]]:
-    """The utterances that each name may mean.
+    """Return the utterances that each name may mean.
 
     A name is an id, or else the end of the audio's path, with or without its extension.
     """
@@ -107,7 +107,7 @@ def _find(names: Sequence[str], utterances: Sequence[Utterance]) -> dict[str, li
 def _match(
     pairs: Pairs, names: list[str], column: Array, found: dict[str, list[int]], kind: str
 ) -> Array:
-    """The one position that each name was found at."""
+    """Return the one position that each name was found at."""
     for position, name in enumerate(names):
         if (count := len(found[name])) != 1:
             fault = f"could be any of {count} utterances" if count else f"is not {kind}"
@@ -130,7 +130,7 @@ def _require_true_labels(pairs: Pairs, trials: Trials) -> None:
 
 
 def match_trials(pairs: Pairs, enroll: Sequence[Utterance], tests: list[Utterance]) -> Trials:
-    """A labelled list, in its target order, with each name tied to its utterances.
+    """Return a labelled list, in its target order, with each name tied to its utterances.
 
     The first name is a speaker of `enroll`, who enrols on all of their utterances there, or one of
     its utterances. Models are in order of id, and only those that the list names are kept.
@@ -154,7 +154,7 @@ def match_trials(pairs: Pairs, enroll: Sequence[Utterance], tests: list[Utteranc
 
 
 def read_trials(path: Path, enroll: Sequence[Utterance], tests: list[Utterance]) -> Trials:
-    """As `match_trials`, but in order of model and test, and with no trial twice."""
+    """Read trials as `match_trials` does, but in order of model and test, and with none twice."""
     pairs = read_pairs(path, need_labels=True)
     trials = match_trials(pairs, enroll, tests)
     order = np.argsort(trials.pair, kind="stable")

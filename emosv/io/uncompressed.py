@@ -54,7 +54,10 @@ class UncompressedRecording(Recording):
 
 
 def _with_open_length(file: IO[bytes], size_at: int) -> IO[bytes]:
-    """A copy of a WAV that gives its data size as 0, marked for libsndfile to read to the end."""
+    """Return a copy of a WAV that gives its data size as 0.
+
+    The copy is marked for libsndfile to read to the end.
+    """
     copy = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
     shutil.copyfileobj(file, copy)
     copy.seek(size_at)
@@ -64,7 +67,10 @@ def _with_open_length(file: IO[bytes], size_at: int) -> IO[bytes]:
 
 
 def _decoded(sound: soundfile.SoundFile) -> IO[bytes]:
-    """A plain copy of telephone speech, such as GSM or G.721, in which libsndfile cannot seek."""
+    """Return a plain copy of telephone speech, such as GSM or G.721.
+
+    libsndfile cannot seek in those codings.
+    """
     copy = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
     with soundfile.SoundFile(copy, "w", sound.samplerate, sound.channels, format="RF64") as plain:
         for block in sound.blocks(BLOCK_SAMPLES, frames=sound.frames, dtype="int16"):
@@ -85,7 +91,7 @@ def _is_truncated(sound: soundfile.SoundFile, head: bytes) -> bool:
 def open_uncompressed(
     name: str, file: IO[bytes], head: bytes, channel: int | None, stack: ExitStack
 ) -> Recording | None:
-    """The recording, open for as long as `stack` is; None if it is in some other format."""
+    """Return the recording, open for as long as `stack` is; None if it is in some other format."""
     if _COMPRESSED.match(head):
         return None
     if head.startswith(b"RIFF") and (data_at := head.find(b"data\0\0\0\0")) > 0:

@@ -57,14 +57,14 @@ class BandCepstra:
 
 
 def _speech_weights(band: Array) -> Array:
-    """A soft VAD: for each frame, from 0 at the background's level to 1 well above it."""
+    """Return a soft VAD's frame weights: a sigmoid of the level over the background, in dB."""
     level = 10 * np.log10(band.sum(1) + np.float32(1e-20))
     background = np.partition(level, len(level) // 10)[len(level) // 10]
     return sigmoid((level - background - HALF_SPEECH_DB) / SOFTNESS_DB)
 
 
 def _views(powers: Array, aligned: BandCepstra, measured: BandCepstra) -> tuple[Array, ...]:
-    """The frames to align, after CMN; the frames to measure; and each frame's weight."""
+    """Return the frames to align, after CMN; the frames to measure; and each frame's weight."""
     coarse = aligned(powers)
     coarse -= coarse.mean(0, np.float64).astype(np.float32)
     return coarse, measured(powers), _speech_weights(aligned.band(powers))
@@ -112,7 +112,7 @@ class AlignedUbm:
         return np.column_stack([posteriors.sum(1), posteriors @ fine])
 
     def stats(self, utterances: Iterable[Array]) -> Array:
-        """Laid out as `Ubm.stats`."""
+        """Return whitened Baum-Welch statistics, laid out as `Ubm.stats` does."""
         sums = [self._sums(frames) for frames in utterances]
         return whitened_stats(sums, self.means, self.whiteners)
 

@@ -21,7 +21,7 @@ EM_STEPS = 6
 
 
 def _about_mean(frames: Array, size: int) -> tuple[Array, Array]:
-    """The mean of the cepstra that follow the energy, and the frames after CMN."""
+    """Return the mean of the cepstra that follow the energy, and the frames after CMN."""
     cepstra = frames[:, 1 : 1 + size]
     mean = cepstra.mean(0, np.float64).astype(np.float32)
     return mean, cepstra - mean
@@ -44,7 +44,7 @@ class CmnUbm:
         return cls(Ubm.full(model, model.scatters(frames), len(frames)), np.mean(means, 0))
 
     def stats(self, utterances: Iterable[Array]) -> Array:
-        """Laid out as `Ubm.stats`."""
+        """Return whitened Baum-Welch statistics, laid out as `Ubm.stats` does."""
         size = len(self.centre)
         means, centred = zip(*(_about_mean(frames, size) for frames in utterances), strict=True)
         stats = self.ubm.stats(centred)

@@ -30,7 +30,7 @@ class GmmStats:
 
 
 def expand(frames: Array) -> Array:
-    """[1, x, x²]: a Gaussian's log density is linear in it."""
+    """Return [1, x, x²], in which a Gaussian's log density is linear."""
     return np.hstack([np.ones((len(frames), 1), np.float32), frames, np.square(frames)])
 
 
@@ -42,13 +42,13 @@ class Gmm:
 
     @classmethod
     def single(cls, frames: Array) -> Gmm:
-        """One Gaussian over the frames, to grow from."""
+        """Return one Gaussian over the frames, to grow from."""
         wide = frames.astype(np.float64)
         return cls(np.ones(1), wide.mean(0)[None], wide.var(0)[None] + 1e-6)
 
     @cached_property
     def natural(self) -> Array:
-        """(C, 1 + 2D), such that natural @ [1, x, x²] is log weight + log density."""
+        """The parameters (C, 1 + 2D) for which natural @ [1, x, x²] is log weight + log density."""
         precisions = 1 / self.variances
         spread = np.log(2 * np.pi * self.variances) + self.means**2 * precisions
         constants = np.log(self.weights) - spread.sum(1) / 2
@@ -74,7 +74,7 @@ class Gmm:
             yield expanded, joint, total, best + np.log(total)
 
     def posteriors(self, frames: Array) -> Array:
-        """(C, T)."""
+        """Return each Gaussian's posterior for each frame, (C, T)."""
         return np.hstack([weights / total for _, weights, total, _ in self._alignments(frames)])
 
     def accumulate(self, frames: Array, order: int = 2) -> GmmStats:
@@ -88,7 +88,7 @@ class Gmm:
         return GmmStats(sums, log_likelihood)
 
     def scatters(self, frames: Array) -> Array:
-        """Posterior-weighted sums of (x - m_c)(x - m_c)', (C, D, D)."""
+        """Return posterior-weighted sums of (x - m_c)(x - m_c)', (C, D, D)."""
         dimension = frames.shape[1]
         sums = np.zeros((len(self.weights), dimension, dimension))
         for expanded, weights, total, _ in self._alignments(frames):
@@ -136,7 +136,7 @@ def frames_to_grow(components: int) -> int:
 
 
 def grow(frames: Array, components: int, rng: np.random.Generator) -> Gmm:
-    """A starting model: split and re-estimate, on a subset that grows with it."""
+    """Return a starting model, by splitting and EM on a subset of frames that grows with it."""
     frames = rng.permutation(frames)
     gmm = Gmm.single(frames)
     while len(gmm.weights) < components:

@@ -30,13 +30,16 @@ def unpack(packed: Array, rank: int) -> Array:
 
 
 def _factorise(packed: Array, rank: int) -> None:
-    """Cholesky, in place."""
+    """Replace a packed matrix by its Cholesky factor."""
     if lapack.spftrf(rank, packed, overwrite_a=True)[1]:
         raise EmosvError("the i-vector model is ill-conditioned; lower extractor.rank")
 
 
 def _solve(factor: Array, vector: Array) -> Array:
-    """With a packed Cholesky factor. For one vector, LAPACK's own solver takes twice as long."""
+    """Solve a system, given its packed Cholesky factor.
+
+    For one vector, LAPACK's own solver takes twice as long.
+    """
     upper = lapack.stfttr(len(vector), factor)[0]
     return blas.strsv(upper, blas.strsv(upper, vector, trans=True))
 
@@ -47,7 +50,7 @@ def _add_product(total: Array, left: Array, right: Array) -> None:
 
 
 def _split(stats: Array) -> tuple[Array, Array]:
-    """Counts N (utterances, C) and first-order sums F (utterances, CD)."""
+    """Return counts N (utterances, C) and first-order sums F (utterances, CD)."""
     return np.ascontiguousarray(stats[:, :, 0]), stats[:, :, 1:].reshape(len(stats), -1)
 
 
@@ -91,7 +94,7 @@ class Extractor:
         return grams
 
     def _posteriors(self, counts: Array, sums: Array) -> tuple[Array, Array, Array]:
-        """Factors of the precisions I + sum N_c T_c'T_c; the projections T'F; the means."""
+        """Return Cholesky factors of I + sum N_c T_c'T_c, the projections T'F, and E[w]."""
         factors = counts @ self._grams
         factors[:, self._identity > 0] += 1
         # Unlike @, dot lets other threads run even when there is one utterance.
@@ -103,7 +106,7 @@ class Extractor:
         return factors, projections, means
 
     def extract(self, stats: Array) -> Array:
-        """I-vectors, (utterances, R)."""
+        """Return i-vectors, (utterances, R)."""
         return self._posteriors(*_split(stats))[2]
 
     def accumulate(self, batches: Iterable[Array], covariance_stride: int = 1) -> ExtractorStats:
@@ -204,7 +207,7 @@ def start_by_svd(
     passes: int = 2,
     kind: Supervectors = "normalised",
 ) -> Extractor:
-    """T of shape (CD, R) from the supervectors' principal directions, by a randomised SVD.
+    """Estimate T, (CD, R), from the supervectors' principal directions, by a randomised SVD.
 
     `multiply(basis)` is `covariance_product` over all the utterances. Each pass is a step of
     subspace iteration. Once the variances are roughly known, a shift damps the directions that are

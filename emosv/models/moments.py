@@ -25,7 +25,7 @@ class Moments:
         return cls(np.sqrt(variances[:cepstra]).astype(np.float32))
 
     def extract(self, utterances: Iterable[Array]) -> Array:
-        """The mean, then the upper triangle of the covariance's square root, a row for each.
+        """Return the mean, then the upper triangle of the covariance's square root, a row for each.
 
         Roots, unlike covariances, vary about as much in a loud direction as in a quiet one.
         """

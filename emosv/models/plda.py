@@ -33,7 +33,10 @@ class Covariances:
     def fit(
         cls, vectors: Array, speakers: Array, classes: Array, options: BackendOptions
     ) -> Covariances:
-        """By moments. `classes` run from 0; a row of class -1 counts only towards its speaker."""
+        """Estimate the covariances by moments.
+
+        `classes` run from 0; a row of class -1 counts only towards its speaker.
+        """
         means, speaker = class_means(vectors, speakers)
         residuals, known = vectors - means[speaker], classes >= 0
         offsets, _ = class_means(residuals[known], classes[known])
@@ -69,7 +72,7 @@ class Gaussians:
         return cls(whiteners.astype(np.float32), log_scales)
 
     def log_density(self, white: Array) -> Array:
-        """(E, n), up to a constant, of rows (E, n, R) that have been through the whiteners."""
+        """Return log densities (E, n), up to a constant, of whitened rows (E, n, R)."""
         return self.log_scales - np.einsum("enr,enr->en", white, white) / 2
 
 
@@ -82,7 +85,7 @@ class Plda:
 
     @classmethod
     def of(cls, model: Covariances, enrolment_count: float) -> Plda:
-        """The scorer for enrolment means that each count as `enrolment_count` recordings."""
+        """Return the scorer for enrolment means that each count as `enrolment_count` recordings."""
         between = model.between
         gain = np.linalg.solve(between + model.within[0] / enrolment_count, between)
         uncertainty = between - between @ gain
@@ -94,7 +97,7 @@ class Plda:
         )
 
     def enroll(self, means: Array, shifts: Array | float = 0) -> Array:
-        """Models (S, E, R + 1) from enrolment means (S, R) and per-speaker shifts (E, S, R).
+        """Return models (S, E, R + 1), from enrolment means (S, R) and emotional shifts (E, S, R).
 
         A model holds its whitened prediction for each class, then minus half its squared length.
         """
@@ -103,22 +106,25 @@ class Plda:
         return np.concatenate([predicted, constants], 2).swapaxes(0, 1).astype(np.float32)
 
     def class_log_likelihoods(self, tests: Array) -> Array:
-        """(E, T), for a speaker who is not known."""
+        """Return log p(test | class) for an unknown speaker, (E, T)."""
         return self.anyone.log_density((tests - self.centres) @ self.anyone.whiteners)
 
     def distinctness(self, tests: Array) -> Array:
-        """(T,): how far each voice lies from the average one, beside the noise of a true trial."""
+        """Return each voice's squared Mahalanobis distance from the mean voice, (T,).
+
+        The covariance is that of a target trial.
+        """
         predicted = np.dot(np.dot(tests - self.centres[0], self.gain), self.same.whiteners[0])
         return np.square(predicted).sum(1)
 
     def score(self, models: Array, tests: Array) -> Array:
-        """Log-likelihood ratios (S, T), with both hypotheses summed over the classes."""
+        """Return log-likelihood ratios (S, T), with both hypotheses summed over the classes."""
         return PldaScorer.of(self, tests).matrix(models)
 
 
 @dataclass(frozen=True)
 class PldaScorer:
-    """Some tests, with all the work on them that no model has a say in."""
+    """Tests, with the terms of their scores that depend on no model."""
 
     plda: Plda
     tests: Array  # (T, R)

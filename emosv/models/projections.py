@@ -34,7 +34,9 @@ def wccn(vectors: Array, speakers: Array, shrinkage: float = 0) -> Projection:
 
 
 def lda_wccn(vectors: Array, speakers: Array, dimensions: int) -> Projection:
-    """Chen and Yang's Eq. 2 and 3. Directions scaled so that u' S_w u = 1 are already WCCN's.
+    """Fit LDA and WCCN, by Chen and Yang's Eq. 2 and 3.
+
+    Directions with u' S_w u = 1 are already WCCN's.
 
     S speakers span S - 1 directions. Any beyond those would be arbitrary, so none is kept.
     """

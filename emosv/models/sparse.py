@@ -24,7 +24,7 @@ def objective(signals: Array, atoms: Array, codes: Array, penalty: float) -> flo
 
 
 def _whitener(matrix: Array) -> Array:
-    """The inverse of a positive definite matrix's Cholesky factor.
+    """Return the inverse of a positive definite matrix's Cholesky factor.
 
     It goes by halves, so that nearly all the work is matrix products. numpy's own routines are
     several times slower, and scipy's threads would fight numpy's for the cores.
@@ -40,7 +40,7 @@ def _whitener(matrix: Array) -> Array:
 
 
 def _inverse(gram: Array, ridge: Array | float) -> Array:
-    """Of gram + diag(ridge), through its Cholesky factor.
+    """Invert gram + diag(ridge) through its Cholesky factor.
 
     Inverting by halves without the factor multiplies the rounding error at every level, and in
     float32 nothing is left of the inverse when the atoms are much alike.
@@ -88,7 +88,7 @@ class _Admm:
             state += self.reflect(reflected, product)
 
     def solve(self, signals: Array, penalties: Array, state: Array, tolerance: float) -> Array:
-        """Codes for one penalty a signal. Each stops by itself, so none depends on another."""
+        """Return the codes, for one penalty a signal."""
         # In units of its own threshold, every signal's threshold is 1.
         units = (penalties[:, None] / (2 * self.coupling)).astype(signals.dtype)
         rows, moving, drive = np.arange(len(signals)), state / units, signals / units @ self.pull
@@ -108,7 +108,7 @@ class _Admm:
 
 
 def lasso(signals: Array, atoms: Array, penalty: float, tolerance: float = 1e-3) -> Array:
-    """The codes that minimise |y - Dc|² + γ|c|₁, for atoms of length 1 or less."""
+    """Return the codes that minimise |y - Dc|² + γ|c|₁, for atoms of length 1 or less."""
     state = np.zeros((len(signals), len(atoms)), signals.dtype)
     return _Admm(atoms).solve(signals, np.full(len(signals), penalty), state, tolerance)
 
@@ -132,7 +132,8 @@ def code_within(signals: Array, atoms: Array, bounds: Array) -> Array:
 
 
 def fit_atoms(signals: Array, codes: Array, multipliers: Array, newton_steps: int) -> Array:
-    """The best atoms of length 1 or less for fixed codes, by the Lagrange dual (Lee et al., 2007).
+    """Return the best atoms of length 1 or less for fixed codes, by the Lagrange dual (Lee et al.,
+    2007).
 
     With a multiplier for each atom, D = (C'C + Λ)⁻¹ C'Y. Newton's method improves the multipliers.
     """
@@ -154,7 +155,7 @@ def fit_atoms(signals: Array, codes: Array, multipliers: Array, newton_steps: in
 
 
 def exemplars(signals: Array, size: int, rng: np.random.Generator) -> Array:
-    """A dictionary of the signals themselves, `size` of them at most."""
+    """Return a dictionary of the signals themselves, `size` of them at most."""
     return unit_length(signals[np.sort(rng.permutation(len(signals))[:size])])
 
 

@@ -57,7 +57,7 @@ def repeat[Model](
 
 
 def _runs(utterances: Iterable[Array]) -> Iterator[Array]:
-    """The frames, in runs long enough for large matrix products."""
+    """Yield the frames, in runs long enough for large matrix products."""
     held: list[Array] = []
     for frames in utterances:
         held.append(frames)
@@ -83,7 +83,7 @@ def train_ubm(
     map_shards: Map = map,
     loop: Loop[Gmm] = repeat,
 ) -> Ubm:
-    """Grown by splitting and refined by EM. An utterance is its frames, (T, D)."""
+    """Grow a UBM by splitting, and refine it by EM. An utterance is its frames, (T, D)."""
     frames = sum(len(utterance) for shard in shards for utterance in shard)
 
     def start() -> Gmm:
@@ -130,7 +130,7 @@ def maximise(second: Sequence[Rows], first: Sequence[Rows], prior: Array, run: s
 
 
 def _row_runs(rows: int, cells: int) -> list[slice]:
-    """Runs of rows for the jobs that add up `cells` numbers in all."""
+    """Cut rows into runs, for the jobs that add up `cells` numbers in all."""
     size = math.ceil(rows / math.ceil(cells / SUM_CELLS))
     return [slice(start, start + size) for start in range(0, rows, size)]
 
@@ -158,7 +158,9 @@ def train_extractor(
     loop: Loop[Extractor] = repeat,
     scratch: Callable[[], AbstractContextManager[Store]] = in_memory,
 ) -> Extractor:
-    """A randomised SVD, then EM. An utterance is its `Ubm.stats`, (C, 1 + D); shards have a length.
+    """Train T by a randomised SVD, then EM.
+
+    An utterance is its `Ubm.stats`, (C, 1 + D); shards have a length.
 
     The shards' sums can run to gigabytes. `scratch` may keep them on disk for one pass, and a
     second map adds them up by runs of rows, so they need never pass through this process.

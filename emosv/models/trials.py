@@ -69,7 +69,7 @@ class TrialIndex:
         return np.argsort(self.model, kind="stable"), runs
 
     def by_model(self, size: int = 1) -> Iterator[tuple[slice, Array]]:
-        """Blocks of `size` models, each with the positions of its trials in the list."""
+        """Yield blocks of `size` models, each with the positions of its trials in the list."""
         order = np.argsort(self.model, kind="stable")
         blocks, starts = np.unique(self.model[order] // size, return_index=True)
         for block, rows in zip(blocks.tolist(), np.split(order, starts)[1:], strict=True):

@@ -29,7 +29,7 @@ class Ubm:
 
     @classmethod
     def full(cls, gmm: Gmm, scatters: Array, frames: float) -> Ubm:
-        """From `gmm.scatters` over that many frames, each steadied by D frames of its diagonal."""
+        """Estimate full covariances from `gmm.scatters`, with a diagonal prior worth D frames."""
         dimension = gmm.means.shape[1]
         prior = dimension * np.eye(dimension) * gmm.variances[:, None]
         covariances = (scatters + prior) / (frames * gmm.weights + dimension)[:, None, None]

@@ -132,7 +132,10 @@ def _start_scheduler(security: Security, interface: str | None) -> Any:
 def _worker_arguments(
     address: str, interface: str | None, security: Security, keys: Path
 ) -> list[str]:
-    """One job at a time, with all the cores for BLAS. The queue enforces the memory."""
+    """Return a worker's arguments: one job at a time, with all the cores for BLAS.
+
+    The queue enforces the memory.
+    """
     arguments = ["-m", "distributed.cli.dask_worker", address, "--protocol", "tls"]
     arguments += ["--nthreads", "1", "--memory-limit", "0", "--no-nanny", "--death-timeout", "60"]
     arguments += ["--no-dashboard", "--dashboard-address", NO_HTTP]
@@ -147,7 +150,10 @@ def _worker_arguments(
 
 @contextmanager
 def connect(command: Command, count: int, log_dir: Path) -> Iterator[Executor]:
-    """Leaving it cancels the workers that it submitted, and deletes their TLS keys."""
+    """Connect to the workers.
+
+    Leaving cancels those that were submitted, and deletes their TLS keys.
+    """
     with ExitStack() as stack:
         enter = stack.enter_context
         enter(dask.config.set(DASK_SETTINGS))

@@ -74,7 +74,7 @@ def _parse_line(words: list[str]) -> _Line:
 
 
 def _site_rules(queue: Queue, named: str | None, recipe: Path) -> QueueConfig | None:
-    """The Kaldi config that --config names, or the one where Kaldi looks, if it is there."""
+    """Return the Kaldi config that --config names, or the one where Kaldi looks, if it is there."""
     path = recipe / Path(named or queue.config_file).expanduser()
     if named and not path.is_file():
         raise EmosvError(f"--cmd: there is no {path}")
@@ -100,7 +100,7 @@ def _unqueued(address: str | None, line: _Line) -> Command:
 
 
 def parse_command(text: str, recipe: Path) -> Command:
-    """A --cmd line, with the recipe's conf/cluster.yaml and any Kaldi config of the queue."""
+    """Parse a --cmd line, with the recipe's conf/cluster.yaml and any Kaldi config of the queue."""
     words, tries = split_words(text) or ["run.pl"], 1
     if PurePath(words[0]).name == "retry.pl":
         words, tries = words[1:], 2

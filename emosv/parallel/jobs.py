@@ -91,7 +91,7 @@ class Jobs:
         self._stack.close()
 
     def _workers(self) -> int:
-        """How many jobs run at once."""
+        """Return how many jobs run at once."""
         command = self.command
         if command.is_local:
             count = self._count or max(1, _local_cores() // command.threads)

@@ -16,7 +16,10 @@ class QueueConfig:
     defaults: dict[str, str]  # `default gpu=0`
 
     def translate(self, name: str, value: str) -> list[str]:
-        """The scheduler's words for `--name value`. A rule for that very value beats one for *."""
+        """Return the scheduler's words for `--name value`.
+
+        A rule for that very value beats one for *.
+        """
         words = self.rules.get((name, value), self.rules.get((name, "*")))
         if words is None:
             option = spelled(name)
@@ -27,7 +30,7 @@ class QueueConfig:
 
 
 def spelled(name: str) -> str:
-    """An option as it is typed: num_threads is --num-threads."""
+    """Return an option as it is typed: num_threads is --num-threads."""
     return "--" + name.replace("_", "-")
 
 

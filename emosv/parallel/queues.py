@@ -84,7 +84,7 @@ class Queue:
         return JobId(*ids[-1])
 
     def list_jobs(self, jobs: Sequence[JobId]) -> list[str]:
-        """The scheduler's line on each of these jobs, which is empty for one that has left."""
+        """Return the scheduler's line on each of these jobs. It is empty for one that has left."""
         lines = {}
         for cluster in {job.cluster for job in jobs}:
             answer = _ask([*self.list_command, getpass.getuser(), *_on(cluster)])
@@ -96,7 +96,7 @@ class Queue:
         return bool(re.fullmatch(self.stuck, line))
 
     def reasons(self, job: JobId) -> list[str]:
-        """Why a job does not run, where the list does not say."""
+        """Return why a job does not run, where the list does not say."""
         with suppress(Refusal):
             details = _ask([*self.details_command, job.id]) if self.details_command else ""
             return _REASON.findall(details.replace("\n\t", ""))  # PBS folds long lines

@@ -52,7 +52,7 @@ def _clock_time(text: str) -> str:
 
 
 def _in_queue_terms(name: str, value: str, queue: Queue, by_site_rules: bool = False) -> str:
-    """A value as typed, unless this scheduler could not read it, or would read it otherwise.
+    """Return a value as typed, unless this scheduler could not read it, or would read it otherwise.
 
     A site's own rules get a time as they do in Kaldi, but for days, which only Slurm reads.
     """
@@ -108,7 +108,7 @@ def _site_memory(size: int, queue: Queue, threads: int) -> list[str]:
 
 
 def _site_words(site: Site, queue: Queue, given: list[str]) -> list[str]:
-    """The site's partition and account, unless the given words name others."""
+    """Return the site's partition and account, unless the given words name others."""
     choices = {queue.partition_option: site.partition, queue.account_option: site.account}
     open_choices = {option: name for option, name in choices.items() if option not in given}
     return [word for option, name in open_choices.items() if name for word in (option, name)]

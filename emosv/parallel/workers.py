@@ -84,7 +84,7 @@ class Workers:
             return []
 
     def last_words(self) -> str:
-        """Why the latest job was lost, as far as its log or the queue tells."""
+        """Return why the latest job was lost, as far as its log or the queue tells."""
         if not isinstance(job := self._last_loss, _Job):
             return f"The queue refused a job: {job}" if job else "See log/worker.*.log"
         said = [f"The scheduler will not run job {job.stuck_line}"] if job.stuck_line else []
@@ -144,7 +144,10 @@ class Workers:
         self.queue_says = next(filter(None, lines), "the jobs have left the queue")
 
     def _has_died(self, job: _Job) -> bool:
-        """Of a job that is not connected. A Dask worker never connects a second time."""
+        """Return whether a job that is not connected has died.
+
+        A Dask worker never connects a second time.
+        """
         has_ended = any(ENDED in line for line in self._log_tail(job))
         return job.has_connected or has_ended or job.times_lost >= 2  # a list may lag
 

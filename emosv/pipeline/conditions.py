@@ -21,7 +21,10 @@ def write_conditions(
     conditions: Mapping[str, Condition],
     about: About | None = None,
 ) -> None:
-    """A corpus for `--corpus kaldi`. Names start `<condition>:`, and trials stay within one."""
+    """Write a corpus for `--corpus kaldi`.
+
+    Names start `<condition>:`, and trials stay within one.
+    """
 
     def tagged(name: str, utterances: list[Utterance]) -> list[Utterance]:
         return [replace(u, id=f"{name}:{u.id}", speaker=f"{name}:{u.speaker}") for u in utterances]
@@ -49,7 +52,7 @@ def _untagged(trials: Trials) -> Trials:
 
 
 def under(evaluation: Evaluation, prefix: str) -> Evaluation:
-    """The trials of the conditions whose names start so."""
+    """Return the trials of the conditions whose names start so."""
     trials = evaluation.trials
     chosen = np.array([key.startswith(prefix) for key in trials.test_ids])[trials.test]
     return replace(

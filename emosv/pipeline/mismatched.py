@@ -14,7 +14,7 @@ from emosv.io.files import digest, replacing, signature
 
 
 def mismatched(utterances: Sequence[Utterance], data: Path, folder: Path) -> list[Utterance]:
-    """Each utterance through a simulated microphone and room of a kind that training never uses."""
+    """Return each utterance through a kind of microphone and room that training lacks."""
     names = {u.id: digest(u.id, u.segment, signature(u.audio) or u.audio) for u in utterances}
     paths = {key: folder / f"{name}.wav" for key, name in names.items()}
     wanted = by_recording([u for u in utterances if not paths[u.id].exists()])

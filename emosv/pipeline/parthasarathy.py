@@ -35,7 +35,7 @@ def _durations(_job: int, source: Source) -> dict[str, float]:
 def _cut(
     folder: Path, rate: int, seconds: float, job: int, sources: list[Source]
 ) -> list[Utterance]:
-    """One speaker's segments, written as audio, since a merged one has two sources."""
+    """Return one speaker's segments, written as audio, since a merged one has two sources."""
     read = [
         (utterance, recording.read(rate, *utterance.span))
         for data, groups in sources

@@ -33,12 +33,12 @@ def read_indexes(folder: Path, name: str, parts: Iterable[str]) -> dict[str, Ind
 
 
 def fingerprint(records: Sequence[Record], *settings: object) -> str:
-    """Changes when the records, their arks or the settings do."""
+    """Return a digest that changes when the records, their arks or the settings do."""
     return digest(records, [signature(ark) for ark in sorted({r.ark for r in records})], settings)
 
 
 def sample[Item](items: Sequence[Item], count: int | None, seed: int) -> list[Item]:
-    """At most `count` of the items, at random, in their order."""
+    """Draw at most `count` of the items at random, and keep their order."""
     chosen = np.random.default_rng(seed).permutation(len(items))[:count]
     return [items[index] for index in np.sort(chosen).tolist()]
 
@@ -46,7 +46,10 @@ def sample[Item](items: Sequence[Item], count: int | None, seed: int) -> list[It
 def in_batches(
     function: Callable[[Iterable[Array]], Array], records: Sequence[Record]
 ) -> Iterator[Array]:
-    """The rows that a function makes of some utterances' frames, which it reads one by one."""
+    """Yield the rows that a function makes of some utterances' frames.
+
+    The function reads them one by one.
+    """
     utterances = load(records)
     for _ in range(0, len(records), BATCH):
         yield from function(itertools.islice(utterances, BATCH))

@@ -60,7 +60,10 @@ class Step:
         return self.jobs.map(name, partial(_unnumbered, work), items)
 
     def parts_to_make(self, parts: Iterable[str]) -> list[str]:
-        """All of them, unless only enroll or test has changed. The step's other files then stay."""
+        """Return all of the parts, unless only enroll or test has changed.
+
+        The step's other files then stay.
+        """
         if not (stage := stages.running):
             return list(parts)
         stage.by_part = True
@@ -87,7 +90,10 @@ def _absolute(text: str) -> Path:
 
 
 def _parse(main: Callable[..., None], words: Sequence[str]) -> tuple[argparse.Namespace, list[Any]]:
-    """The options, and a value for each of main's parameters. The stamp learns what is read."""
+    """Return the options, and a value for each of main's parameters.
+
+    The stamp learns what is read.
+    """
     parameters = list(signature(main, eval_str=True).parameters.values())[1:]
     parser = commands.Parser(sys.modules["__main__"].__doc__)
     add_shared_options(parser)

@@ -57,25 +57,25 @@ class SavedStream:
 
 
 def streams_in(folders: Sequence[Path], part: str) -> dict[str, Path]:
-    """The scp of each stream that the folders hold for a part."""
+    """Return the scp of each stream that the folders hold for a part."""
     return {scp.stem: scp for folder in folders for scp in sorted((folder / part).glob("*.scp"))}
 
 
 def find_stream(folders: Sequence[Path], name: str, part: str) -> Path:
-    """The one among the folders that holds a stream."""
+    """Return the folder that holds a stream."""
     if not (scp := streams_in(folders, part).get(name)):
         raise EmosvError(f"none of the folders given holds {part}/{name}.scp; see stage 5")
     return scp.parent.parent
 
 
 def usable_utterances(data: Path, feats: Path, part: str) -> list[Utterance]:
-    """Those that the front end did not skip."""
+    """Return the utterances that the front end did not skip."""
     kept = read_table(feats / part / "utt2speech")
     return [utterance for utterance in read_data(data / part) if utterance.id in kept]
 
 
 def training_frames(feats: Path, kind: type[Stream], seed: int) -> Iterator[Array]:
-    """Of a random sample of the training utterances and the augmentations that suit a stream."""
+    """Yield the frames of a random sample of training utterances and suitable augmentations."""
     augmentations = read_augmentations(feats / AUGMENTED / "copies")
     unsuited = {key for key, copy in augmentations.items() if copy.kind in kind.untrained_for}
     indexes = read_indexes(feats, "feats", TRAINING).values()
@@ -90,7 +90,7 @@ def _speech_of(utterance: Utterance, recording: Recording, config: Config) -> Ar
 
 
 def training_signals(config: Config, data: Path, feats: Path, count: int) -> Iterator[Waveform]:
-    """Of a random sample of the training utterances."""
+    """Yield the speech of a random sample of the training utterances."""
     rate = config.features.sample_rate
     chosen = sample(usable_utterances(data, feats, "train"), count, config.seed)
     for utterance, recording in opened(by_recording(chosen), data / "train"):
@@ -102,7 +102,7 @@ def _of_frames(stream: SavedStream, records: Sequence[Record]) -> Iterator[Array
 
 
 def extract_from_frames(step: Step, stream: SavedStream, feats: Path) -> None:
-    """For every utterance and augmentation."""
+    """Extract a vector for every utterance and augmentation."""
     indexes = read_indexes(feats, "feats", step.parts_to_make(parts_in(feats)))
     transform = partial(_of_frames, stream)
     transform_archives(step.jobs, transform, indexes, stream.folder, stream.name, SHARD_UTTERANCES)
@@ -128,7 +128,7 @@ def _of_signals(
 
 
 def extract_from_signals(step: Step, stream: SavedStream, data: Path, feats: Path) -> None:
-    """For every utterance, and for the augmentations in shared channels, for calibration."""
+    """Extract a vector for every utterance, and for the augmentations in shared channels."""
     indexes = {part: Index() for part in step.parts_to_make(parts_in(feats))}
     plan: Plan = {}
     if AUGMENTED in indexes:

@@ -13,7 +13,10 @@ STAMP = ".stamp.json"
 
 
 def files_in(folder: Path) -> Iterator[str]:
-    """What a step left there, by relative path: no logs, stamps, locks or hidden scratch files."""
+    """Yield the relative paths of a step's files.
+
+    Logs, stamps, locks and hidden scratch files do not count.
+    """
     for parent, folders, files in os.walk(folder):
         inside = os.path.relpath(parent, folder)
         folders[:] = [name for name in folders if (inside, name) != (".", "log") and name[0] != "."]
@@ -23,7 +26,7 @@ def files_in(folder: Path) -> Iterator[str]:
 
 
 def of_audio(wav_scp: Path) -> str:
-    """Of each file that it names, and of each word of a command, as that may name a file."""
+    """Fingerprint each file that a wav.scp names, also as a word of a command."""
     signatures: list[object] = []
     for source in read_table(wav_scp).values():
         if not source.endswith("|"):
@@ -56,10 +59,16 @@ def _listing(path: Path, skipped: set[str]) -> Iterator[str]:
 
 
 def of_foreign(path: Path, skipped: set[str]) -> str:
-    """Of a user's file or folder, by sizes and times of change, as it may be too large to read."""
+    """Fingerprint a user's file or folder by sizes and change times.
+
+    It may be too large to read.
+    """
     return digest([(file, _of_file(file)) for file in _listing(path, skipped)])
 
 
 def of_corpus(path: Path, skipped: set[str]) -> str:
-    """Like `of_foreign`, but audio counts by its name alone. Any other file may hold labels."""
+    """Fingerprint as `of_foreign` does, but audio by its name alone.
+
+    Any other file may hold labels.
+    """
     return digest([(file, is_audio(file) or signature(file)) for file in _listing(path, skipped)])

@@ -19,7 +19,7 @@ _CORPUS_LINE = "# corpus: "
 
 
 def corpus_of_experiment(exp: Path) -> str | None:
-    """Where the corpus lay that an experiment's data came from."""
+    """Return where the corpus lay that an experiment's data came from."""
     if not any(exp.glob(f"*/*{STAMP}")) or not (exp / "config.yaml").exists():
         return None
     lines = read_text(exp / "config.yaml").splitlines()
@@ -29,7 +29,7 @@ def corpus_of_experiment(exp: Path) -> str | None:
 
 @dataclass(frozen=True)
 class Plan:
-    """It travels as JSON in EMOSV_PLAN."""
+    """The options and settings of one run. They travel as JSON in EMOSV_PLAN."""
 
     corpus_dir: str
     data: str
@@ -49,7 +49,7 @@ class Plan:
         return Path(self.exp, "config.yaml")
 
     def shorten(self, word: str) -> str:
-        """A path in the run's own folders, as run.sh spells it."""
+        """Return a path in the run's own folders, as run.sh spells it."""
         for name, folder in (("$exp", self.exp), ("$data", self.data)):
             if Path(word).is_relative_to(folder):
                 return str(name / Path(word).relative_to(folder))
@@ -60,7 +60,10 @@ class Plan:
         return {"$exp": self.exp, "$data": self.data}.get(name, name) + slash + rest
 
     def write_config(self) -> None:
-        """For the steps to read. A file of the user's own under that name is not touched."""
+        """Write the settings for the steps to read.
+
+        A file of the user's own under that name is not touched.
+        """
         before = self.config.read_bytes() if self.config.exists() else CONFIG_HEADER.encode()
         if not before.startswith(CONFIG_HEADER.encode()):
             raise EmosvError(

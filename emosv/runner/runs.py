@@ -19,7 +19,10 @@ def handed_on(arguments: argparse.Namespace) -> list[str]:
 def run_recipe(
     recipe: Path, exp: Path, last_stage: int, options: Sequence[str], shown: bool = False
 ) -> None:
-    """Run it on Kaldi data folders. What is `shown` goes to stderr, as stdout is for results."""
+    """Run the recipe on Kaldi data folders.
+
+    What is `shown` goes to stderr, as stdout is for results.
+    """
     words = ["--corpus=kaldi", f"--exp={exp}", f"--stop-stage={last_stage}", *options]
     output = sys.stderr if shown else subprocess.PIPE
     result = subprocess.run(

@@ -42,7 +42,7 @@ running: Stage | None = None  # what `run_step` reports to
 
 
 def corpus_of_data(data: Path) -> str | None:
-    """Where the corpus lay that the recipe made a data folder from."""
+    """Return where the corpus lay that the recipe made a data folder from."""
     stamp = StampedFolder(data, _DATA_STAMP).stamp
     return stamp.command[-2] if stamp and stamp.made else None
 
@@ -56,7 +56,10 @@ def _paths_in(value: Any) -> Iterator[str]:
 
 
 class Stage:
-    """One that `keeps` deletes no earlier output. One that `prepares` makes a data folder."""
+    """A line of run.sh.
+
+    With `keeps` it deletes no earlier output, and with `prepares` it makes a data folder.
+    """
 
     def __init__(
         self,
@@ -125,7 +128,7 @@ class Stage:
         return {"": (of_corpus if self.prepares else of_foreign)(path, outputs)}
 
     def _fresh_stamp(self) -> Stamp:
-        """As things stand, for a step that reads what it read the last time."""
+        """Return the stamp that the step would get now, if it read what it read the last time."""
         command = [self.plan.shorten(word) for word in self.command]
         if self.prepares:  # other experiments share this stamp, and have another $exp
             command = [*self.command[:-1], "$data"]

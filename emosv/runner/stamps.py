@@ -44,7 +44,7 @@ class Stamp:
     def changes(
         self, settings: Mapping[str, Any], inputs: Mapping[str, Fingerprints]
     ) -> Iterator[Change]:
-        """How the settings and inputs differ from those that it was made from."""
+        """Yield how the settings and inputs differ from those that the output was made from."""
         yield from (Change("it did not finish", part) for part in self.unfinished)
         for name, value in self.settings.items():
             yield from map(Change, _differences(name, value, settings.get(name)))
@@ -91,7 +91,10 @@ def matches(file: str, patterns: Sequence[str]) -> bool:
 
 
 def fingerprint_files(path: Path, patterns: Sequence[str], with_audio: bool = True) -> Fingerprints:
-    """Of what earlier steps left, by content: a table that is written again alike is no change."""
+    """Fingerprint earlier steps' files by content.
+
+    A table that is written again alike is then no change.
+    """
     if not path.is_dir():
         folder, names = path.parent, {"": path.name} if path.exists() else {}
     else:
@@ -133,7 +136,7 @@ class StampedFolder:
         self.stamp = stamp
 
     def losses(self, allow_edits: bool) -> Iterator[Change]:
-        """The files that it made and that are no longer as it left them."""
+        """Yield the step's files that are no longer as it left them."""
         for name, (size, _) in self.stamp.made.items() if self.stamp else ():
             if self.stamp and name in self.stamp.discarded:
                 continue

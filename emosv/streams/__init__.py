@@ -23,7 +23,10 @@ __all__ = [
 
 
 def chosen_streams(config: Config) -> dict[str, type[Stream]]:
-    """The class of each stream that an experiment has: `streams`, `encoder` and `embeddings`."""
+    """Return the class of each stream that an experiment has.
+
+    They come from `streams`, `encoder` and `embeddings`.
+    """
     load_plugins(config.plugin_files)
     listed = {name: Stream.named(name) for name in config.streams}
     if {EncoderStream, ImportedStream} & set(listed.values()):
@@ -41,7 +44,7 @@ def chosen_streams(config: Config) -> dict[str, type[Stream]]:
 
 
 def standalone_streams(config: Config) -> list[str]:
-    """Those that each listed back end is run on. The others serve `final` alone."""
+    """Return the streams that each listed back end is run on. The others serve `final` alone."""
     streams = chosen_streams(config)
     names = [name for name, kind in streams.items() if kind.scored and kind.standalone]
     return names or [name for name, kind in streams.items() if kind.scored]

@@ -19,7 +19,10 @@ TRAINING_FRAMES = 250  # of each training utterance, at most
 
 @dataclass(frozen=True)
 class BandStream(Stream):
-    """Its settings are the group that has its name."""
+    """I-vectors of one frequency band.
+
+    The config has a group of settings under the stream's name.
+    """
 
     model: BandExtractor
 
@@ -50,7 +53,7 @@ class NarrowbandStream(BandStream, name="narrowband"):
 
 @dataclass(frozen=True)
 class AcousticStream(Stream, name="acoustics"):
-    """What `final` tells noisy and narrowband recordings by."""
+    """Acoustic quality measures, which tell `final` of noise and bandwidth."""
 
     spectrum: FilterPowers
 

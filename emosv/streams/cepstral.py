@@ -19,7 +19,7 @@ ENVELOPE_FRAMES = 250  # of each training utterance, at most
 
 @dataclass(frozen=True)
 class IVectorStream(IVectorModel, Stream, name="ivector"):
-    """Made from the UBM and the T-matrix, which stages 3 and 4 train over shards."""
+    """I-vectors from the UBM and the T-matrix that stages 3 and 4 train over shards."""
 
     ubm: Ubm
     extractor: Extractor
@@ -38,7 +38,7 @@ class EnvelopeStream(Stream, name="envelope"):
 
     @staticmethod
     def cepstra(config: Config) -> int:
-        """As many as the features have beside the energy, at most."""
+        """Return envelope.cepstra, capped at the features' cepstra beside the energy."""
         return min(config.envelope.cepstra, config.features.cepstra - 1)
 
     @classmethod

@@ -31,13 +31,16 @@ class EncoderStream(Stream, name="encoder"):
 
     @classmethod
     def from_name(cls, name: str) -> Self:
-        """From an encoder's name as a user gives it: see docs/encoders.md."""
+        """Load an encoder by its name as a user gives it: see docs/encoders.md."""
         onnx = find_encoder(name).read_bytes()
         return cls(onnx, convention_of(onnx, EncoderName.parse(name).convention))
 
     @property
     def identity(self) -> str:
-        """Of the graph and its input. The cache and a bare encoder's speakers files go by it."""
+        """A digest of the graph and its input convention.
+
+        The cache and a bare encoder's speakers files go by it.
+        """
         convention = msgspec.json.encode(self.convention, order="sorted")
         return hashlib.sha256(self.onnx + convention).hexdigest()
 
