@@ -8,11 +8,13 @@ import soundfile
 from helpers import ROOT, call, emosv, recipe, scores, script, settings, stages_run
 from test_encoder import tiny_encoder
 
+from emosv.augment.kinds import read_augmentations
 from emosv.corpus import About, divide, write_parts
 from emosv.errors import EmosvError
 from emosv.io.archives import read_vectors
 from emosv.io.data import Utterance, read_data, write_data
 from emosv.pipeline.other_corpora import read_others
+from emosv.runner.stamps import read_stamp
 
 
 @pytest.fixture
@@ -43,6 +45,16 @@ def test_a_bare_encoder_scores_by_cosine_and_a_new_file_is_noticed(corpus, encod
         assert scored["s11", key] == pytest.approx(model @ unit(vector), abs=1e-5)
     encoder.write_bytes(tiny_encoder(name="feats", scale=2))
     assert stages_run(recipe(corpus, tmp_path, *words, cwd=tmp_path)) == [1, 5, 8]
+
+
+@pytest.mark.parametrize("streams", ["", "acoustics"])
+def test_a_run_with_no_ivectors_makes_only_what_it_needs(corpus, encoder, tmp_path, streams):
+    words = f"--set=encoder={encoder}", f"--set=streams={streams}", "--set=systems=plda,final"
+    assert stages_run(recipe(corpus, tmp_path, *words)) == [1, 2, 5, 6, 7, 8, 9, 10]
+    exp = tmp_path / "exp"
+    assert not any((exp / name).exists() for name in ("ubm", "extractor", "ivectors"))
+    assert all(copy.channel for copy in read_augmentations(exp / "feats/augmented/copies").values())
+    assert "$exp/embeddings" in read_stamp(exp / "report/evaluate.stamp.json").command
 
 
 def test_a_calibrated_encoder_is_a_packed_model(corpus, encoder, tmp_path):
