@@ -16,7 +16,7 @@ import soundfile
 from common import Run, as_wav, hardware, path, timed_recipe
 
 from emosv import commands
-from emosv.augment.voice import change_speed
+from emosv.augment.channels import change_speed
 from emosv.io.data import PARTS, Utterance, by_speaker, read_data
 from emosv.io.files import replacing
 from emosv.io.labels import NEUTRAL

@@ -49,8 +49,8 @@ features:
 augment:
   speeds: [0.84, 0.92, 1.08, 1.16]  # a training speaker at each speed is a pseudo-speaker
   room: 1  # augmentations at each speed through a random channel; 0 also ends shared_channels
-  narrowband_share: 0.45  # of the channels, with a band limit or a codec; the rest are noisy
-  shared_channels: 140  # that each carry several speakers, for calibration
+  narrowband_share: 0.35  # of the channels, with a band limit or a codec; the rest are noisy or clip
+  shared_channels: 240  # that each carry several speakers, for calibration
   denoise: 1  # augmentations at each speed with the background turned down
   pitch: 0.4  # augmentations at each speed with the pitch alone moved; a fraction is a chance
   tilt_db: 7  # the size of a broad random curve over every augmentation's spectrum
@@ -123,31 +123,14 @@ cohort:  # of AS-norm
   top: 300  # a side's best scores against the speakers' means, whose mean and deviation it takes
 
 final:
-  # A back end on every stream, or STREAM.BACK_END.
-  subsystems: [aasr_plda, pretrained.emotion_cosine, narrowband.displacement,
-    pretrained.displacement]
+  # A back end on every stream, or as GROUP.BACK_END on one stream, the `trained` or the `pretrained`.
+  subsystems: [trained.mixture_plda, pretrained.emotion_cosine]
   folds: 4  # of training speakers, for out-of-fold calibration trials
-  cohort: 300  # pseudo-speakers for adaptive T-norm, at most
-  cohort_share: 0.03  # of those, the best-scoring share whose mean normalises the test
-  cohort_weight: 0.5  # how much of that mean the sum rule subtracts
-  mismatch_share: 0.15  # of the in-domain calibration's weight, for denoised and pitch-shifted tests
-  fusion_penalty: 0.5  # draws learned weights toward the sum rule; divided by the number of speakers
-  side_penalty: 0.6  # the same on the weights of quality measures
-  llr_scale: 1.3  # held-out trials are harder than real ones: fewer speakers train, neighbours meet
-  fallback: true  # a calibration of its own for out-of-domain speech, on simulated corpora
-  corpus_shift: 0.3  # the most that such a corpus moves all vectors, as a share of their variance
-  session_shift: 1.3  # the same for each of its sessions
-  pretrained_shift: 0.25  # the share of both shifts that moves an encoder's or imported vectors
-  pretrained_share: 0.6  # of the out-of-domain fusion, for encoders and imported vectors
-  shared_channel_prior: 0.8  # that a test came through its enrolment's channel
-  # Where each condition starts to take over, and where it has done so.
-  out_of_domain_ramp: [0.8, 0.92]  # quantiles of held-out speakers' out-of-domain scores
-  far_out_of_domain_ramp: [0.92, 0.98]  # the same, for speech that is also not clean
-  not_clean_ramp: [0.004, 0.02]  # probabilities of noise or echo, in such an enrolment
-  long_speech_ramp: [2, 4]  # seconds; from there, out of domain, an encoder is better alone
-  noisy_test_ramp: [0.25, 0.55]  # probabilities of noise or echo
-  noisy_enrolment_ramp: [0.27, 0.4]  # the same, as a mean over its recordings
-  narrow_ramp: [0.45, 0.8]  # probabilities of a narrow band, added over both sides
+  shared_share: 0.35  # of those trials' weight, for both sides in one channel; more is more cautious
+  mismatch_share: 0.2  # the same for two sides in different channels
+  channel_dimensions: 0.33  # the share of a stream's dimensions in its channel subspace
+  fusion_penalty: 12  # draws the subsystems' weights together; divided by the number of speakers
+  quality_penalty: 0.001  # draws the calibration's other weights toward zero
   least_emotion_probability: 0.5  # below it, a test's emotion is `unknown`
 
 decision:  # for minDCF, and the threshold of the packed model

@@ -184,32 +184,16 @@ class CohortOptions(Options, frozen=True):
 class FinalOptions(Options, frozen=True):
     subsystems: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     folds: Annotated[int, msgspec.Meta(ge=2)]
-    cohort: Size
-    cohort_share: Share
-    cohort_weight: Share
+    shared_share: Probability
     mismatch_share: Probability
+    channel_dimensions: Probability
     fusion_penalty: Positive
-    side_penalty: Positive
-    llr_scale: Positive
-    fallback: bool
-    corpus_shift: Amount
-    session_shift: Amount
-    pretrained_shift: Share
-    pretrained_share: Probability
-    shared_channel_prior: Probability
-    out_of_domain_ramp: tuple[Share, Share]
-    far_out_of_domain_ramp: tuple[Share, Share]
-    not_clean_ramp: tuple[Share, Share]
-    long_speech_ramp: tuple[Positive, Positive]
-    noisy_test_ramp: tuple[Share, Share]
-    noisy_enrolment_ramp: tuple[Share, Share]
-    narrow_ramp: tuple[Share, Share]
+    quality_penalty: Positive
     least_emotion_probability: Share
 
     def __post_init__(self) -> None:
-        ramps = (getattr(self, name) for name in self.__struct_fields__ if name.endswith("_ramp"))
-        if any(start >= end for start, end in ramps):
-            raise ValueError("a ramp's first number must be below its second")
+        if self.shared_share + self.mismatch_share >= 1:
+            raise ValueError("shared_share and mismatch_share must leave a share for clean trials")
 
 
 class DecisionOptions(Options, frozen=True):

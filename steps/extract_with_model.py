@@ -10,7 +10,6 @@ from emosv.pipeline.arguments import Audio
 from emosv.pipeline.step import Step, run_step
 from emosv.pipeline.training import report_left_out
 from emosv.registry import load_plugins
-from emosv.systems.verifier import Verifier
 
 
 def main(step: Step, model: str, data_dir: Audio, feats_dir: Path, out_dir: Path) -> None:
@@ -19,8 +18,7 @@ def main(step: Step, model: str, data_dir: Audio, feats_dir: Path, out_dir: Path
     for name, stream in parameters.streams.items():
         saved = streams.SavedStream.save(stream, name, out_dir, step.config)
         streams.extract(step, saved, type(stream), data_dir, feats_dir)
-    verifier = Verifier(parameters.final, parameters.guard)
-    save_model(out_dir / f"{parameters.final.name}.npz", verifier)
+    save_model(out_dir / f"{parameters.final.reported_as}.npz", parameters.final)
     report_left_out(out_dir, {})
 
 

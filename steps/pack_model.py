@@ -4,6 +4,8 @@
 from pathlib import Path
 
 from emosv.corpus import About
+from emosv.final.subsystems import streams_of_final
+from emosv.final.system import Final
 from emosv.formats.packed import note_missing, pack
 from emosv.formats.schema import Parameters
 from emosv.io.arrays import load_model
@@ -11,9 +13,6 @@ from emosv.pipeline.arguments import Models
 from emosv.pipeline.step import Step, log, run_step
 from emosv.pipeline.streams import SavedStream, find_stream
 from emosv.pipeline.training import find_model, left_out_in
-from emosv.systems.final import Final
-from emosv.systems.subsystems import streams_of_final
-from emosv.systems.verifier import Verifier
 
 
 def why_none(trained_dirs: list[Path], has_final: bool) -> str:
@@ -35,8 +34,7 @@ def main(step: Step, data_dir: Models, trained_dirs: list[Models], model_dir: Pa
         name: SavedStream(name, find_stream(trained_dirs, name, "train")).load()
         for name in streams_of_final(config)
     }
-    verifier = load_model(final, Verifier)
-    parameters = Parameters(streams, verifier.final, verifier.guard)
+    parameters = Parameters(streams, load_model(final, Final))
     trained_on = about.trained_on or about.name + " (synthetic)" * about.synthetic
     pack(model_dir, parameters, config.features, config.decision, trained_on)
 

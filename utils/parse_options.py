@@ -26,6 +26,7 @@ from emosv import commands
 from emosv.config.loading import load_config, to_tree, to_yaml
 from emosv.deploy.bare_encoder import is_encoder
 from emosv.errors import EmosvError, nearest
+from emosv.final.encoder_cosine import EncoderCosine
 from emosv.formats.packed import unpack
 from emosv.io.files import read_text
 from emosv.io.hub import ALIASES, EncoderName
@@ -33,6 +34,7 @@ from emosv.io.labels import NEUTRAL
 from emosv.options import Config, Options
 from emosv.parallel.command import parse_command
 from emosv.parallel.resources import require_memory
+from emosv.pipeline.choices import check, chosen_systems
 from emosv.pipeline.experiment import report_presentation
 from emosv.pipeline.step import add_shared_options
 from emosv.pipeline.systems import is_back_end
@@ -41,8 +43,6 @@ from emosv.runner.folders import Folders, Request
 from emosv.runner.plan import CORPUS_LOCK, DATA_LOCK, Plan
 from emosv.runner.stages import LAST_DATA_STAGE
 from emosv.streams import IVectorStream, MomentStream, Stream, chosen_streams, standalone_streams
-from emosv.systems import check, chosen_systems
-from emosv.systems.encoder_cosine import EncoderCosine
 
 RECIPE = Path(__file__).absolute().parent.parent
 DEFAULTS = RECIPE / "conf/default.yaml"
@@ -161,7 +161,7 @@ def for_model(config: Config, model: Path | EncoderName, keeps_lists: bool) -> t
     load_plugins(config.plugin_files)
     if isinstance(model, Path):
         packed = unpack(model)
-        features, system = packed.manifest.features, packed.parameters.final.name
+        features, system = packed.manifest.features, packed.parameters.final.reported_as
         has_encoder = bool(packed.manifest.files)
     else:  # An encoder cannot be opened yet, as run.sh may have to install its runtime.
         features, system, has_encoder = load_config(DEFAULTS).features, EncoderCosine.name, True

@@ -1,4 +1,4 @@
-"""Random recording channels for training: a room, a noise, a microphone, a band and a codec.
+"""Random recording channels for training: a room, a noise, a microphone, clipping and a codec.
 
 A channel is drawn once and can then carry many recordings, as one telephone line carries many
 speakers. Only the waveform of its noise is new each time.
@@ -8,17 +8,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import soxr
 from scipy import fft
 
 from emosv.augment.codecs import Codec
 from emosv.types import Array
 
 CURVE_POINTS = 513
-CODEC_SHARE = 0.3  # of the narrowband channels
+CODEC_SHARE = 0.4  # of the narrowband channels
+ECHO_SHARE = 0.15  # of the rooms, which have a few distinct reflections and no tail
+TONE_SHARE = 0.4  # of the loud noises
 RECORDED_SHARE = 0.5  # of the rooms and the loud noises, if recorded ones are given
 SPEECH_BAND_HZ = (300, 4000)  # in which the signal-to-noise ratio is set
 
 Recorded = Callable[[np.random.Generator, int], Array]  # draws a sound at a sampling rate
+
+
+def change_speed(signal: Array, speed: float) -> Array:
+    """Play faster or slower, which scales pitch and formants as another vocal tract would."""
+    return signal if speed == 1 else soxr.resample(signal, speed, 1.0, quality="MQ")
 
 
 def ripple(rng: np.random.Generator, hz: Array, terms: int, decibels: float) -> Array:
@@ -41,6 +49,16 @@ def _room(rng: np.random.Generator, rate: int) -> Array:
     time = np.arange(int(reverberation_s * rate * 2 / 3), dtype=np.float32) / rate
     response = rng.standard_normal(len(time), np.float32) * 10 ** (-3 * time / reverberation_s)
     response *= 10 ** (-direct_ratio_db / 20) / np.linalg.norm(response)
+    response[0] = 1
+    return response
+
+
+def _echoes(rng: np.random.Generator, rate: int) -> Array:
+    """An impulse response with up to 30 reflections, which leave a fixed ripple in the spectrum."""
+    response = np.zeros(int(rng.uniform(0.006, 0.1) * rate), np.float32)
+    delays = rng.integers(rate // 1000, len(response), rng.integers(2, 30))
+    response[delays] = rng.standard_normal(len(delays))
+    response *= rng.uniform(0.4, 1.5) / np.linalg.norm(response)
     response[0] = 1
     return response
 
@@ -84,6 +102,29 @@ class Noise:
         return fft.rfft(samples) * _amplitudes(self.colour_db, size // 2 + 1)
 
 
+@dataclass(frozen=True)
+class Tone:
+    """A hum, a whine or a wail: harmonics, with nothing between them."""
+
+    colour_db: Array
+    swing_db: float
+    hz: float
+    pitch_swing: float  # as a share
+
+    @classmethod
+    def draw(cls, hz: Array, rng: np.random.Generator) -> Tone:
+        swing_db = rng.uniform(0, 10) * (rng.random() < 0.5)
+        pitch_hz, pitch_swing = 50 * 14 ** rng.random(), 10 ** rng.uniform(-4, -0.8)
+        return cls(_noise_colour(rng, hz), swing_db, pitch_hz, pitch_swing)
+
+    def spectrum(self, size: int, rate: int, rng: np.random.Generator) -> Array:
+        turns = np.cumsum(self.hz / rate * (1 + _wandering(self.pitch_swing, size, rate, rng)))
+        pulses = np.diff(turns % 1, prepend=0) * 10 ** (
+            _wandering(self.swing_db, size, rate, rng) / 20
+        )
+        return fft.rfft(pulses.astype(np.float32)) * _amplitudes(self.colour_db, size // 2 + 1)
+
+
 def looped(noise: Array, size: int, rng: np.random.Generator) -> Array:
     """So many samples of a noise that repeats, from a random place."""
     return noise[(rng.integers(len(noise)) + np.arange(size)) % len(noise)]
@@ -112,7 +153,9 @@ def _band_limit(rng: np.random.Generator, hz: Array) -> Array:
 
 
 def _codec(rng: np.random.Generator) -> Codec:
-    if rng.random() < 0.5:
+    if (lot := rng.random()) < 0.25:
+        return Codec("g726", 8000, 8000 * int(rng.integers(2, 4)))
+    if lot < 0.65:
         fastest = {"compression_level": "0", "application": "voip"}
         return Codec("libopus", 16000, int(rng.uniform(6000, 12000)), fastest)
     sample_rate, bit_rate = rng.choice([8000, 16000]), rng.choice([8000, 16000])
@@ -123,10 +166,12 @@ def _codec(rng: np.random.Generator) -> Codec:
 class Channel:
     rate: int
     room: Array | None
-    noise: Noise | RecordedNoise
+    noise: Noise | Tone | RecordedNoise
     snr_db: float
     response_db: Array
     codec: Codec | None
+    overdrive_db: float  # by which the peak passes the input's range, or 0
+    speed: float
 
     @classmethod
     def draw(
@@ -136,27 +181,35 @@ class Channel:
         *,
         noisy: bool,
         narrow: bool,
+        clipped: bool = False,
+        wrong_rate: bool = False,
         noises: Recorded | None = None,
         rooms: Recorded | None = None,
     ) -> Channel:
         """A noisy channel has a room, a loud noise or both. Every channel has a microphone."""
         hz, mix = np.linspace(0, rate / 2, CURVE_POINTS), rng.random()
-        room = _room(rng, rate) if noisy and mix < 0.6 else None
+        draw_room = _echoes if rng.random() < ECHO_SHARE else _room
+        room = draw_room(rng, rate) if noisy and mix < 0.5 else None
         is_loud = noisy and mix > 0.35
         snr_db = rng.uniform(4, 18) if is_loud else rng.uniform(25, 60)
         response = _microphone(rng, hz) + rng.uniform(-15, 5)
         codec = _codec(rng) if narrow and rng.random() < CODEC_SHARE else None
         if narrow and not codec:
             response += _band_limit(rng, hz)
-        noise: Noise | RecordedNoise = Noise.draw(hz, rng, is_loud)
+        noise: Noise | Tone | RecordedNoise = Noise.draw(hz, rng, is_loud)
+        if is_loud and rng.random() < TONE_SHARE:
+            noise = Tone.draw(hz, rng)
+        overdrive_db = rng.uniform(8, 28) * clipped
+        speed = np.exp(rng.choice([-1, 1]) * rng.uniform(0.15, 0.4) * wrong_rate).item()
         # Recorded sounds are drawn last, so that the rest of the channel is the same without them.
         if rooms and room is not None and rng.random() < RECORDED_SHARE:
             room = rooms(rng, rate)
         if noises and is_loud and rng.random() < RECORDED_SHARE:
             noise = RecordedNoise(noises(rng, rate))
-        return cls(rate, room, noise, snr_db, response, codec)
+        return cls(rate, room, noise, snr_db, response, codec, overdrive_db, speed)
 
     def __call__(self, signal: Array, rng: np.random.Generator) -> Array:
+        signal = change_speed(signal, self.speed)
         size = fft.next_fast_len(len(signal) + (0 if self.room is None else len(self.room)), True)
         spectrum = fft.rfft(signal, size)
         if self.room is not None:
@@ -167,4 +220,7 @@ class Channel:
         spectrum += noise * np.float32(ratio * 10 ** (-self.snr_db / 20))
         spectrum *= _amplitudes(self.response_db, len(spectrum))
         recorded = fft.irfft(spectrum, size)[: len(signal)]
+        if self.overdrive_db:
+            limit = np.abs(recorded).max() * np.float32(10 ** (-self.overdrive_db / 20))
+            recorded = recorded.clip(-limit, limit)
         return self.codec(recorded, self.rate) if self.codec else recorded

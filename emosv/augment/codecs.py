@@ -34,6 +34,8 @@ class Codec:
             context.bit_rate = self.bit_rate
         packets = encoder.encode(frame) + encoder.encode(None)
         decoder.extradata = encoder.extradata
+        # G.726 has no header that would tell its decoder this.
+        decoder.options = {"bits_per_coded_sample": str(self.bit_rate // self.sample_rate)}
 
         to_floats = av.AudioResampler("flt", "mono")
         frames = [f for p in packets for raw in decoder.decode(p) for f in to_floats.resample(raw)]

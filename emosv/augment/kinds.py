@@ -12,8 +12,10 @@ AUGMENTED = "augmented"  # the folder beside train, enroll and test
 PLAIN, DENOISE, PITCH = "plain", "denoise", "pitch"
 # Channels: a room or a noise, a band limit or a codec, and both at once.
 ROOM, NARROWBAND, NARROWBAND_ROOM = "room", "narrowband", "narrowband_room"
+# An overdriven input, and audio that is read at a wrong sampling rate.
+CLIPPED, WRONG_RATE = "clipped", "wrong_rate"
 NOISY_KINDS, NARROW_KINDS = (ROOM, NARROWBAND_ROOM), (NARROWBAND, NARROWBAND_ROOM)
-CHANNEL_KINDS = (ROOM, *NARROW_KINDS)
+CHANNEL_KINDS = (ROOM, *NARROW_KINDS, CLIPPED, WRONG_RATE)
 
 
 def seeded_by(name: str, seed: int) -> np.random.Generator:

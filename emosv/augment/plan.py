@@ -9,9 +9,8 @@ from itertools import groupby
 
 import numpy as np
 
-from emosv.augment import kinds
-from emosv.augment import voice as augment
-from emosv.augment.channels import Channel
+from emosv.augment import kinds, voice
+from emosv.augment.channels import Channel, change_speed
 from emosv.augment.kinds import Augmentation, seeded_by
 from emosv.augment.sound_folder import open_sounds
 from emosv.errors import UnusableAudio
@@ -23,10 +22,13 @@ from emosv.types import Array
 
 MAX_SECONDS = 10  # of a longer utterance, a random stretch is augmented
 NARROW_AND_NOISY = 0.3  # the share of narrowband channels that also have a room or a noise
+CLIPPED_SHARE = 0.2  # of the other channels
+WRONG_RATE_SHARE = 0.12  # of the shared channels; no other has one, as it changes the voice
 # A shared channel carries a few neighbouring speakers, each with enough to enrol and be tested.
 CHANNEL_SPEAKERS, CHANNEL_NEUTRAL, CHANNEL_OTHERS = 5, 2, 5
+CHANNEL_CLIPS = CHANNEL_SPEAKERS * (CHANNEL_NEUTRAL + CHANNEL_OTHERS)
 MAX_GROUPS = 32  # of such speakers; calibration has no use for more
-MAX_REPEATS = 1.5  # shared channels for an utterance, on average
+FEW_CHANNELS, MAX_REPEATS = 40, 4  # Past the first, an utterance is in at most so many on average.
 
 Plan = dict[str, list[Augmentation]]  # by utterance, in order of speed
 
@@ -34,59 +36,61 @@ Plan = dict[str, list[Augmentation]]  # by utterance, in order of speed
 def _channel_shares(options: AugmentOptions) -> dict[str, float]:
     narrow = options.narrowband_share
     return {
-        kinds.ROOM: 1 - narrow,
+        kinds.ROOM: (1 - narrow) * (1 - CLIPPED_SHARE),
+        kinds.CLIPPED: (1 - narrow) * CLIPPED_SHARE,
         kinds.NARROWBAND: narrow * (1 - NARROW_AND_NOISY),
         kinds.NARROWBAND_ROOM: narrow * NARROW_AND_NOISY,
     }
 
 
-def _chances(options: AugmentOptions, utterances: int) -> dict[tuple[float, str, int], float]:
+def _probabilities(options: AugmentOptions, utterances: int) -> dict[tuple[float, str, int], float]:
     """Of every kind at every speed. A large corpus gets a share of them."""
     amounts = {kinds.PLAIN: 1, kinds.DENOISE: options.denoise, kinds.PITCH: options.pitch}
     amounts |= {kind: options.room * share for kind, share in _channel_shares(options).items()}
-    chances = {
+    probabilities = {
         (speed, kind, done + 1): min(1, amount - done)
         for speed in sorted({1.0, *options.speeds})
         for kind, amount in amounts.items()
         for done in range(math.ceil(amount))
     }
-    del chances[1, kinds.PLAIN, 1]  # the original
-    share = min(1, options.max_copies / max(1, sum(chances.values()) * utterances))
-    return {key: share * chance for key, chance in chances.items()}
+    del probabilities[1, kinds.PLAIN, 1]  # the original
+    share = min(1, options.max_copies / max(1, sum(probabilities.values()) * utterances))
+    return {key: share * value for key, value in probabilities.items()}
 
 
-def _through_shared_channels(
-    utterances: Sequence[Utterance], config: Config
+def shared_channels(
+    utterances: Sequence[Utterance], channels: range, config: Config
 ) -> Iterator[Augmentation]:
-    """Several speakers through each channel, from whom `final` learns what a channel alone does."""
+    """Send several speakers through each channel, so that `final` learns what it alone does."""
     speakers, shares = list(by_speaker(utterances).values()), _channel_shares(config.augment)
     groups = np.array_split(np.arange(len(speakers)), max(1, len(speakers) // CHANNEL_SPEAKERS))
     groups = groups[:: math.ceil(len(groups) / MAX_GROUPS)]
-    size = CHANNEL_SPEAKERS * (CHANNEL_NEUTRAL + CHANNEL_OTHERS)
-    count = min(config.augment.shared_channels, int(MAX_REPEATS * len(utterances) / size))
-    for channel in range(1, count + 1):
+    for channel in channels:
         rng = seeded_by(f"plan of channel {channel}", config.seed)
         kind = str(rng.choice(list(shares), p=list(shares.values())))
-        for own in (speakers[number] for number in groups[channel % len(groups)]):
-            order = rng.permutation(len(own))
-            is_neutral = np.array(neutral_or_unlabelled([u.emotion for u in own]), bool)
+        kind = kinds.WRONG_RATE if rng.random() < WRONG_RATE_SHARE else kind
+        for spoken in (speakers[number] for number in groups[channel % len(groups)]):
+            order = rng.permutation(len(spoken))
+            is_neutral = np.array(neutral_or_unlabelled([u.emotion for u in spoken]), bool)
             enrolled = order[is_neutral[order]][:CHANNEL_NEUTRAL]
             for row in (*enrolled, *order[~np.isin(order, enrolled)][:CHANNEL_OTHERS]):
-                yield Augmentation(own[row].id, 1, kind, channel=channel)
+                yield Augmentation(spoken[row].id, 1, kind, channel=channel)
 
 
 def plan_augmentations(utterances: Sequence[Utterance], config: Config) -> Plan:
     plan, options = defaultdict[str, list[Augmentation]](list), config.augment
-    if chances := _chances(options, len(utterances)):
-        keys, limits = list(chances), np.array(list(chances.values()))
+    if probabilities := _probabilities(options, len(utterances)):
+        keys, limits = list(probabilities), np.array(list(probabilities.values()))
         for utterance in utterances:
             draws = seeded_by(f"plan of {utterance.id}", config.seed).random(len(keys))
             chosen = np.flatnonzero(draws < limits)
             plan[utterance.id] = [Augmentation(utterance.id, *keys[row]) for row in chosen]
     if options.room and options.max_copies:
-        for shared in _through_shared_channels(utterances, config):
+        enough = max(FEW_CHANNELS, MAX_REPEATS * len(utterances) // CHANNEL_CLIPS)
+        channels = range(1, 1 + min(options.shared_channels, enough))
+        for shared in shared_channels(utterances, channels, config):
             plan[shared.utterance].append(shared)
-    return {key: sorted(own, key=lambda each: each.speed) for key, own in plan.items()}
+    return {key: sorted(planned, key=lambda each: each.speed) for key, planned in plan.items()}
 
 
 def excerpt(signal: Array, utterance: str, config: Config) -> Array:
@@ -108,6 +112,8 @@ def _channel(
         seeded_by(f"channel {name}", seed),
         noisy=kind in kinds.NOISY_KINDS,
         narrow=kind in kinds.NARROW_KINDS,
+        clipped=kind == kinds.CLIPPED,
+        wrong_rate=kind == kinds.WRONG_RATE,
         noises=noises.noise if noises else None,
         rooms=rooms.room if rooms else None,
     )
@@ -124,10 +130,10 @@ def _augment_spectra(augmentation: Augmentation, config: Config, power: Array) -
     """The augmentations that work on the spectra, not on the signal."""
     rate, rng = config.features.sample_rate, augmentation.rng(config.seed)
     if augmentation.kind == kinds.DENOISE:
-        power = augment.denoise(power, rng)
+        power = voice.denoise(power, rng)
     elif augmentation.kind == kinds.PITCH:
-        power = augment.shift_pitch(power, rate, rng)
-    return augment.tilt(power, rate, config.augment.tilt_db, rng)
+        power = voice.shift_pitch(power, rate, rng)
+    return voice.tilt(power, rate, config.augment.tilt_db, rng)
 
 
 def _features(augmentation: Augmentation, signal: Array, config: Config) -> Speech:
@@ -140,8 +146,8 @@ def augmented_features(
     planned: Sequence[Augmentation], signal: Array, config: Config
 ) -> Iterator[tuple[Augmentation, Speech]]:
     """The speech of one utterance's augmentations, but for any that is drowned in its noise."""
-    for (utterance, speed), own in groupby(planned, lambda each: (each.utterance, each.speed)):
-        played = augment.change_speed(excerpt(signal, utterance, config), speed)
-        for augmentation in own:
+    for (utterance, speed), at_speed in groupby(planned, lambda each: (each.utterance, each.speed)):
+        played = change_speed(excerpt(signal, utterance, config), speed)
+        for augmentation in at_speed:
             with suppress(UnusableAudio):
                 yield augmentation, _features(augmentation, played, config)

@@ -1,9 +1,8 @@
-"""Augmentations of the voice: as a pseudo-speaker, tilted, denoised, or at another pitch."""
+"""Augmentations of the voice: tilted, denoised, or at another pitch."""
 
 from functools import cache
 
 import numpy as np
-import soxr
 from scipy import fft
 
 from emosv.augment.channels import ripple
@@ -12,11 +11,6 @@ from emosv.types import Array
 TILT_TERMS = 4
 PITCH_FACTORS = (0.8, 1.6)
 HIGHEST_PITCH_HZ = 440  # detail broader than this spacing belongs to the envelope
-
-
-def change_speed(signal: Array, speed: float) -> Array:
-    """Play faster or slower, which scales pitch and formants as another vocal tract would."""
-    return signal if speed == 1 else soxr.resample(signal, speed, 1.0, quality="MQ")
 
 
 def tilt(power: Array, rate: int, decibels: float, rng: np.random.Generator) -> Array:

@@ -15,6 +15,17 @@ from emosv.options import Config, Options, Site
 
 Tree = dict[str, Any]
 
+# The settings of release 0.5.0 that one fitted calibration has replaced.
+REMOVED = {
+    f"final.{name}"
+    for name in (
+        *("cohort", "cohort_share", "cohort_weight", "side_penalty", "llr_scale", "fallback"),
+        *("corpus_shift", "session_shift", "pretrained_shift", "pretrained_share"),
+        *("shared_channel_prior", "out_of_domain_ramp", "far_out_of_domain_ramp", "narrow_ramp"),
+        *("not_clean_ramp", "long_speech_ramp", "noisy_test_ramp", "noisy_enrolment_ramp"),
+    )
+}
+
 
 class _Loader(yaml.BaseLoader):
     """Leaves scalars as text, since only a setting's type says whether 4:00:00 is a number."""
@@ -59,8 +70,8 @@ def _mapping(value: Any, source: object) -> Tree:
 def _read(path: Path, corpus: str) -> Tree:
     tree = _mapping(_parse(read_text(path), path), path)
     corpora = _mapping(tree.pop("corpora", {}), f"{path}: corpora")
-    own = _mapping(corpora.get(corpus, {}), f"{path}: corpora.{corpus}")
-    return dict(leaves(tree)) | dict(leaves(own))
+    of_corpus = _mapping(corpora.get(corpus, {}), f"{path}: corpora.{corpus}")
+    return dict(leaves(tree)) | dict(leaves(of_corpus))
 
 
 def _assignment(text: str) -> Tree:
@@ -141,6 +152,8 @@ def _load[Schema: Options](schema: type[Schema], layers: Iterable[tuple[object, 
     for source, layer in layers:
         for name, value in layer.items():
             *groups, key = name.split(".")
+            if name in REMOVED:
+                raise EmosvError(f"{source}: delete '{name}', which is gone; see CHANGELOG.md")
             # Under a setting that is a mapping, the user chooses the keys.
             if name not in kinds and not (groups and _may_be(DictType, kinds.get(groups[0]))):
                 raise EmosvError(f"{source}: unknown setting '{name}'; {nearest(name, kinds)}")

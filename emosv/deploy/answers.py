@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Literal, NamedTuple, Self
 
 import msgspec
 
 from emosv.deploy.model import Model
 from emosv.errors import EmosvError
-from emosv.io.labels import UNKNOWN
 from emosv.options import DecisionOptions
-from emosv.systems import guard
 from emosv.systems.base import Scores
-from emosv.systems.final import FinalScores
 
 
 class Candidate(NamedTuple):
@@ -38,15 +35,15 @@ class Answer:
     """Natural log of how much likelier the audio is from the claimed, or closest, speaker."""
     decision: Literal["accept", "reject"] | None
     emotion: str
-    """Predicted from the audio; "unknown" if the model is unsure, or knows no emotions."""
+    """Predicted from the audio; "unknown" if the model is unsure or out of its domain."""
     reliability: float | None
-    """The chance of a right decision in trials like this one, true and false claims alike."""
+    """The probability of a right decision in trials like this one, true and false claims alike."""
     threshold: float | None
     """The `score` above which the decision is to accept."""
     candidates: tuple[Candidate | CosineCandidate, ...] = ()
     """The closest speakers, best first, also when `identify` rejects them all."""
     emotion_probability: float | None = None
-    """The chance that the likeliest emotion is the right one."""
+    """The probability that the likeliest emotion is the right one."""
     warning: str | None = None
     """Why the model cannot judge this trial and has lowered its `llr`, with the cure."""
     score: float = math.nan
@@ -99,25 +96,15 @@ def answer_of(
     speaker: str | None,
     threshold: float | None,
 ) -> Answer:
-    """To one cell of a matrix of trials."""
-    score, test = float(scores.values[trial]), trial[1]
-    answer = Answer(
+    """Answer one cell of a matrix of trials."""
+    score = float(scores.values[trial])
+    return Answer(
         speaker=speaker,
         llr=score if model.gives_llrs else None,
         decision=None if threshold is None else "accept" if score > threshold else "reject",
-        emotion=UNKNOWN,
-        reliability=None,
         threshold=threshold,
         score=score,
-    )
-    if not isinstance(scores, FinalScores):
-        return answer
-    return replace(
-        answer,
-        emotion=str(scores.emotions[test]),
-        reliability=scores.trial_reliability(*trial),
-        emotion_probability=float(scores.emotion_probabilities[test]),
-        warning=guard.warning(scores, trial),
+        **asdict(scores.remarks(*trial, threshold or 0)),
     )
 
 

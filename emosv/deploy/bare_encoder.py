@@ -9,11 +9,11 @@ import numpy as np
 from emosv import __version__
 from emosv.config.loading import load_config
 from emosv.config.recipe_files import RECIPE
+from emosv.final.encoder_cosine import STREAM, EncoderCosine
 from emosv.formats.packed import Manifest, PackedModel, unpack
 from emosv.formats.schema import FORMAT, Parameters
 from emosv.io.hub import ON_HUB, EncoderName
 from emosv.streams import EncoderStream, Waveform
-from emosv.systems.encoder_cosine import STREAM, EncoderCosine
 
 
 def is_encoder(name: str) -> bool:

@@ -1,150 +1,114 @@
-"""From a bare encoder and labelled corpora to a calibrated system.
-
-Speakers are drawn in small groups, and three groups in four go through one random channel each. So
-the calibration meets impostors who sound alike only because of the line.
-"""
+"""`emosv calibrate`: the recipe's stage 7 on a user's corpora, with a model's own streams."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace as changed
 
-from emosv.augment.channels import Channel
-from emosv.augment.kinds import seeded_by
+from emosv.augment.kinds import PLAIN, Augmentation, seeded_by
+from emosv.augment.plan import CHANNEL_CLIPS, excerpt, shared_channels, through_channel
+from emosv.config.loading import load_config
+from emosv.config.recipe_files import RECIPE
 from emosv.corpus.named import SESSION
 from emosv.deploy.extraction import Extracted, Take
 from emosv.deploy.model import Model
-from emosv.errors import EmosvError
+from emosv.final.subsystems import train_subsystems
+from emosv.final.training import FinalTraining
 from emosv.io.audio import Signal, open_audio
 from emosv.io.data import Utterance, by_speaker
-from emosv.models.calibration import Calibration
-from emosv.models.trials import TrialIndex
-from emosv.models.vectors import unit_length
-from emosv.protocols import neutral_takes
-from emosv.systems import Recordings
-from emosv.systems.adaptation import LEAST_TARGETS
-from emosv.systems.encoder_cosine import INPUTS, STREAM, CalibratedCosine, CohortCosine
-from emosv.systems.held_out import HeldOut
+from emosv.io.labels import NEUTRAL
+from emosv.options import Config
+from emosv.systems import TrainingSet
 
-GROUP_SPEAKERS, ENROLMENT_CLIPS, TEST_CLIPS = 6, 3, 5  # at most; the clips are of each speaker
-LEAST_GROUPS, MOST_CLIPS = 8, 1500  # of each corpus; within these, as many clips as it has
-LONGEST_S = 10  # of a clip
-QUALITY_PENALTY = 0.01  # divided by the number of speakers
-# Whether a channel is noisy and whether it is narrow, in turn. None is the corpus's own.
-CHANNELS = None, (True, False), (False, True), (True, True)
+# About as many clips are embedded as a corpus holds, within these limits.
+CLEAN_SHARE, CLEAN_CLIPS = 0.4, (300, 1200)
+CHANNELS = 24, 60  # The first is for all of the corpora together, and the second for each.
 
 
-class Clip(NamedTuple):
-    utterance: Utterance
-    enrols: bool
+def config_for(model: Model) -> Config:
+    """Return the default settings, with the model's front end, prior and costs."""
+    manifest, defaults = model.packed.manifest, load_config(RECIPE / "conf/default.yaml")
+    return changed(defaults, features=manifest.features, decision=manifest.decision)
 
 
-@dataclass(frozen=True)
-class Group:
-    corpus: int
-    clips: list[Clip]
-    channel: Channel | None
-    meets_own_corpus: bool  # in the cohort; a model in use may or may not
+def has_sessions(utterances: Sequence[Utterance]) -> bool:
+    """Say whether enough speakers have several to calibrate on trials across sessions alone."""
+    sessions = {(u.speaker, u.labels[SESSION]) for u in utterances if SESSION in u.labels}
+    counts = np.unique([speaker for speaker, _ in sessions], return_counts=True)[1]
+    return bool((counts > 1).sum() >= 2)
 
 
-def _clips_of(takes: Sequence[Utterance], rng: np.random.Generator) -> list[Clip]:
-    """An enrolment and its tests share no session, if there are several, and else no text."""
-    has_sessions = len({take.labels.get(SESSION) for take in takes}) > 1
-    keys = {u.id: u.labels.get(SESSION) if has_sessions else u.text or u.id for u in takes}
-    shuffled = [takes[row] for row in rng.permutation(len(takes)).tolist()]
-    neutral, enrolled = set(neutral_takes(shuffled)), list[Utterance]()
-    for take in (take for take in shuffled if take in neutral):
-        spare = set(keys.values()) - {keys[u.id] for u in (*enrolled, take)}
-        if spare and len(enrolled) < ENROLMENT_CLIPS:
-            enrolled.append(take)
-    used = {keys[take.id] for take in enrolled}
-    tests = [take for take in shuffled if keys[take.id] not in used][:TEST_CLIPS]
-    return [Clip(take, True) for take in enrolled] + [Clip(take, False) for take in tests]
+def _clean_sample(utterances: Sequence[Utterance]) -> list[Utterance]:
+    """The speakers take turns, and each gives a neutral recording and another by turns."""
+
+    def in_turn(*lists: Sequence[Utterance]) -> list[Utterance]:
+        return [u for turn in itertools.zip_longest(*lists) for u in turn if u]
+
+    shuffled = [
+        utterances[row] for row in seeded_by("clean", 0).permutation(len(utterances)).tolist()
+    ]
+    spoken = (
+        in_turn(
+            [u for u in takes if u.emotion == NEUTRAL], [u for u in takes if u.emotion != NEUTRAL]
+        )
+        for takes in by_speaker(shuffled).values()
+    )
+    return in_turn(*spoken)[: int(np.clip(CLEAN_SHARE * len(utterances), *CLEAN_CLIPS))]
 
 
-def draw_groups(number: int, utterances: Sequence[Utterance], rate: int) -> Iterator[Group]:
-    """Of the speakers who can enrol. A group has at most half of them, so a cohort is left."""
-    spoken, rng = by_speaker(utterances), np.random.default_rng(number)
-    speakers = [spoken[name] for name in by_speaker(neutral_takes(utterances))]
-    size, clips = min(GROUP_SPEAKERS, len(speakers) // 2), 0
-    turns = np.zeros(len(speakers))
-    for turn in itertools.count():
-        if size < 2 or (turn >= LEAST_GROUPS and clips >= min(len(utterances), MOST_CLIPS)):
-            return
-        # Those who have been drawn least come first, so that every speaker gets a turn.
-        chosen = np.argsort(turns + rng.random(len(speakers)))[:size].tolist()
-        turns[chosen] += 1
-        drawn = [clip for speaker in chosen for clip in _clips_of(speakers[speaker], rng)]
-        kind = CHANNELS[turn % len(CHANNELS)]
-        channel = kind and Channel.draw(rate, rng, noisy=kind[0], narrow=kind[1])
-        clips += len(drawn)
-        yield Group(number, drawn, channel, meets_own_corpus=turn // len(CHANNELS) % 2 == 0)
+def plan_clips(corpora: Sequence[Sequence[Utterance]], config: Config) -> list[Augmentation]:
+    """Return some clean recordings of each corpus, and some through shared channels."""
+    clips, first = list[Augmentation](), 1
+    for utterances in corpora:
+        count = (1 - CLEAN_SHARE) * len(utterances) / CHANNEL_CLIPS
+        count = int(np.clip(count, CHANNELS[0] / len(corpora), CHANNELS[1]))
+        clips += (Augmentation(u.id, 1, PLAIN) for u in _clean_sample(utterances))
+        clips += shared_channels(utterances, range(first, first + count), config)
+        first += count
+    return clips
 
 
-def _recorded(utterance: Utterance, channel: Channel | None, rate: int) -> Signal:
+def _recorded(utterance: Utterance, clip: Augmentation, config: Config, rate: int) -> Signal:
     with open_audio(utterance.audio, utterance.channel) as recording:
-        start, end = recording.span(*utterance.span)
-        samples = recording.read(rate, start, min(end, start + LONGEST_S))
-    if channel and samples.any():
-        samples = channel(samples, seeded_by(utterance.id, 0))
+        samples = recording.read(rate, *utterance.span)
+    if clip.channel and samples.any() and np.isfinite(samples).all():
+        samples = through_channel(clip, excerpt(samples, utterance.id, config), config)
     return Signal(samples, utterance.audio)
 
 
-def embed_groups(model: Model, groups: Sequence[Group]) -> list[list[Extracted]]:
-    sources = [partial(_recorded, c.utterance, g.channel) for g in groups for c in g.clips]
-    extracted = iter(model.extract(sources, len(sources)))
-    return [list(itertools.islice(extracted, len(group.clips))) for group in groups]
+def extract_clips(
+    model: Model, utterances: Mapping[str, Utterance], clips: Sequence[Augmentation], config: Config
+) -> dict[Augmentation, Extracted]:
+    sources = [partial(_recorded, utterances[clip.utterance], clip, config) for clip in clips]
+    return dict(zip(clips, model.extract(sources, len(sources)), strict=True))
 
 
-def _trials(group: Group, takes: Sequence[Take], cosine: CohortCosine) -> Iterator[HeldOut]:
-    """Each speaker enrols on one clip and on all, and meets every test of the group."""
-    speakers = np.array([clip.utterance.speaker for clip in group.clips])
-    enrols = np.array([clip.enrols for clip in group.clips], bool)
-    if enrols.all() or not enrols.any():
-        return
-    rows = [np.flatnonzero(enrols & (speakers == name)) for name in np.unique(speakers[enrols])]
-    rows += [each[:1] for each in rows if len(each) > 1]
-    recordings = Recordings.joined(takes)
-    models, tests = cosine.enroll([recordings[each] for each in rows]), recordings[~enrols]
-    is_target = np.equal.outer([speakers[each[0]] for each in rows], speakers[~enrols])
-    trials = TrialIndex(*np.indices(is_target.shape).reshape(2, -1))
-    in_channel = group.channel is not None
-    yield HeldOut(
-        cosine.evidence(models, tests, trials),
-        is_target.ravel(),
-        {"kind": np.full(len(models), in_channel)},
-        {"kind": np.full(len(tests), in_channel), "speaker": speakers[~enrols]},
-    )
-
-
-def calibrate_encoder(
-    groups: Sequence[Group], extracted: Sequence[Sequence[Extracted]]
-) -> tuple[CalibratedCosine, HeldOut]:
-    """Return the system, and its trials, whose `kind` says whether they share a channel."""
-    takes = [[take for take in made if isinstance(take, Take)] for made in extracted]
-    groups = [
-        replace(group, clips=[c for c, t in zip(group.clips, made, strict=True) if type(t) is Take])
-        for group, made in zip(groups, extracted, strict=True)
-    ]
-    cohort = unit_length(Recordings.joined([t for each in takes for t in each]).vectors[STREAM])
-    speakers = np.array([clip.utterance.speaker for group in groups for clip in group.clips])
-    corpora = np.array([group.corpus for group in groups for _ in group.clips])
-    blocks = list[HeldOut]()
-    for group, made in zip(groups, takes, strict=True):
-        is_other = ~np.isin(speakers, [clip.utterance.speaker for clip in group.clips])
-        if not group.meets_own_corpus and (corpora != group.corpus).any():
-            is_other &= corpora != group.corpus
-        blocks += _trials(group, made, CohortCosine(cohort[is_other]))
-    if sum(block.is_target.sum() for block in blocks) < LEAST_TARGETS:
-        raise EmosvError(
-            "there are too few trials to calibrate on. Give each speaker a neutral recording to "
-            "enrol on and several others, of other texts or sessions"
+def training_sets(
+    utterances: Mapping[str, Utterance], takes: Mapping[Augmentation, Take]
+) -> dict[str, TrainingSet]:
+    """An enrolment and its test will share no session or, if those are unknown, no text."""
+    if has_sessions(list(utterances.values())):
+        utterances = {
+            key: replace(u, text=f"{u.speaker} {u.labels.get(SESSION)}")
+            for key, u in utterances.items()
+        }
+    clips = {clip.id: clip for clip in takes}
+    seconds = {clip.id: take.seconds.item() for clip, take in takes.items()}
+    return {
+        stream: TrainingSet.of(
+            utterances, clips, seconds, {c.id: take.vectors[stream][0] for c, take in takes.items()}
         )
-    trials, penalty = HeldOut.joined(blocks), QUALITY_PENALTY / len(np.unique(speakers))
-    calibration = Calibration.fit(
-        trials.evidence, trials.is_target, trials.weights(), INPUTS, {"cosine": 1.0}, penalty
-    )
-    return CalibratedCosine(CohortCosine(cohort), calibration), trials
+        for stream in next(iter(takes.values())).vectors
+    }
+
+
+def training_for(model: Model, sets: Mapping[str, TrainingSet], config: Config) -> FinalTraining:
+    """A packed model keeps its subsystems. A bare encoder gets those of conf/pretrained.yaml."""
+    pretrained = [name for name, s in model.packed.parameters.streams.items() if s.pretrained]
+    if kept := model.system.trained_subsystems:
+        return FinalTraining(sets, pretrained, lambda _: kept, config)
+    encoder_alone = changed(config, streams=(), encoder=str(model.packed.folder))
+    return FinalTraining(sets, pretrained, partial(train_subsystems, encoder_alone), config)

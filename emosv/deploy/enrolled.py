@@ -13,6 +13,7 @@ from emosv.deploy.one_voice import Stretch, require_one_voice
 from emosv.formats.packed import unpack
 from emosv.formats.speakers import Block, Entry, Remake, SpeakerFile
 from emosv.frontend import fingerprint
+from emosv.models.trials import TrialIndex
 from emosv.systems import Recordings
 from emosv.systems.base import FullSystem
 from emosv.threads import one_blas_thread
@@ -41,16 +42,14 @@ class Enrolled:
 
     @one_blas_thread
     def _enroll_anew(self, speakers: Sequence[Array]) -> Array:
-        return self.model.packed.parameters.final.enroll(
-            [self._recordings(rows) for rows in speakers]
-        )
+        return self.model.system.enroll([self._recordings(rows) for rows in speakers])
 
     @property
     def _remake(self) -> Remake | None:
         return None if self.identity == self.model.packed.identity else self._enroll_anew
 
     @cached_property
-    def _files_own(self) -> FullSystem:
+    def _system_of_file(self) -> FullSystem:
         packed = self.model.packed
         if self.identity != packed.identity:
             packed = unpack(packed.folder, self.identity, exact=True)
@@ -59,7 +58,7 @@ class Enrolled:
     @one_blas_thread
     def add(self, name: str, takes: Sequence[Take], stretches: Sequence[Stretch]) -> int:
         """`stretches` of the takes must be of one voice, with all that the speaker has so far."""
-        final = self._files_own
+        final = self._system_of_file
 
         def with_takes(flat_rows: Array, flat_fingerprints: Array) -> Entry:
             known = self._recordings(flat_rows)
@@ -79,16 +78,17 @@ class Enrolled:
         """Of those who are still enrolled, for `Model.compare`."""
         (found, models), recordings = self.file.some(self.identity, names, self._remake)
         speakers = [self._recordings(rows) for rows in recordings]
-        return found, self.model.verifier.with_guard(models, speakers)
+        return found, self.model.system.completed(models, speakers)
 
     @one_blas_thread
     def closest(self, tests: Recordings, size: int) -> tuple[list[list[str]], int]:
-        """Each test's best speakers before the guard, and the number of all speakers."""
-        score = self.model.packed.parameters.final.scorer(tests)
+        """Return each test's best speakers by the stored rows, and the number of all speakers."""
+        score = self.model.system.scorer(tests)
         count, best = 0, [list[tuple[float, str]]() for _ in range(len(tests))]
         for names, models in self.file.models(self.identity, self._remake):
             count += len(names)
-            for own, llrs in zip(best, score(models).values.T, strict=True):
-                own += ((-llrs[row], names[row]) for row in np.argsort(-llrs, kind="stable")[:size])
-                own[:] = sorted(own)[:size]
-        return [[name for _, name in own] for own in best], count
+            scores = score(models, TrialIndex.matrix(len(models), len(tests))).values
+            for ranked, llrs in zip(best, scores.T, strict=True):
+                rows = np.argsort(-llrs, kind="stable")[:size]
+                ranked[:] = sorted([*ranked, *((-llrs[row], names[row]) for row in rows)])[:size]
+        return [[name for _, name in ranked] for ranked in best], count

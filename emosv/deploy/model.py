@@ -1,10 +1,8 @@
 """A packed model in use: vectors for recordings, and scores for trials among them."""
 
-import copy
 import os
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +23,6 @@ from emosv.models.trials import Tile, TrialIndex
 from emosv.registry import load_plugins
 from emosv.systems import Recordings
 from emosv.systems.base import FullSystem, Scores
-from emosv.systems.verifier import Verifier
 from emosv.threads import cores, in_threads, one_blas_thread
 from emosv.types import Array
 
@@ -95,7 +92,7 @@ class Model:
     @property
     def streams(self) -> dict[str, int]:
         """The length of each stream's vector."""
-        return dict(self.packed.parameters.final.dimensions)
+        return dict(self.system.dimensions)
 
     @property
     def sample_rate(self) -> int:
@@ -104,15 +101,15 @@ class Model:
     @property
     def gives_llrs(self) -> bool:
         """A bare encoder gives cosines."""
-        return self.packed.parameters.final.gives_llrs
+        return self.system.gives_llrs
 
     @property
     def has_encoder(self) -> bool:
         return any(stream.pretrained for stream in self.packed.parameters.streams.values())
 
     @property
-    def verifier(self) -> Verifier:
-        return Verifier(self.packed.parameters.final, self.packed.parameters.guard)
+    def system(self) -> FullSystem:
+        return self.packed.parameters.final
 
     def embed(
         self,
@@ -177,12 +174,6 @@ class Model:
 
     # What follows works on vectors. The commands and `Recognizer` are built on it.
 
-    def with_final(self, final: FullSystem) -> Model:
-        """The same streams with another `final`, such as an adapted one, in memory alone."""
-        other = copy.copy(self)
-        other.packed = replace(self.packed, parameters=replace(self.packed.parameters, final=final))
-        return other
-
     def streams_to_embed(self, stream: str | None) -> list[str]:
         streams = self.packed.parameters.streams
         if stream and stream not in streams:
@@ -205,12 +196,14 @@ class Model:
 
     @one_blas_thread
     def enroll(self, speakers: Sequence[Recordings]) -> Array:
-        """A row of float32 for each speaker."""
-        return self.verifier.enroll(speakers)
+        """Return a row of float32 for each speaker."""
+        return self.system.completed(self.system.enroll(speakers), speakers)
 
     @one_blas_thread
     def compare(self, models: Array, tests: Recordings, trials: TrialIndex | None = None) -> Scores:
-        return self.verifier.score(models, tests, trials)
+        return self.system.score(
+            models, tests, trials or TrialIndex.matrix(len(models), len(tests))
+        )
 
     def _enroll_many(self, speakers: Sequence[Recordings]) -> Array:
         runs = (speakers[run] for run in _runs(len(speakers), ENROLMENTS_AT_ONCE))

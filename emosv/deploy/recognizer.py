@@ -23,7 +23,7 @@ from emosv.systems import Recordings
 from emosv.types import Array
 
 TESTS_AT_ONCE = 128  # that share one pass over the speakers file
-SHORTLIST = 32  # of the best speakers for a test, whose recordings are read for the guard
+SHORTLIST = 32  # of the best speakers for a test, whose recordings are read for the answer
 
 
 class Recognizer:

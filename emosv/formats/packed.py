@@ -117,7 +117,7 @@ def pack_adapted(folder: Path, old: PackedModel, final: FullSystem, trained_on: 
         ancestors = (*old.manifest.adapted_from, old.identity)
         pack(
             new,
-            Parameters(old.parameters.streams, final, old.parameters.guard),
+            Parameters(old.parameters.streams, final),
             features,
             decision,
             trained_on,

@@ -109,14 +109,6 @@ class Plda:
         """Return log p(test | class) for an unknown speaker, (E, T)."""
         return self.anyone.log_density((tests - self.centres) @ self.anyone.whiteners)
 
-    def distinctness(self, tests: Array) -> Array:
-        """Return each voice's squared Mahalanobis distance from the mean voice, (T,).
-
-        The covariance is that of a target trial.
-        """
-        predicted = np.dot(np.dot(tests - self.centres[0], self.gain), self.same.whiteners[0])
-        return np.square(predicted).sum(1)
-
     def score(self, models: Array, tests: Array) -> Array:
         """Return log-likelihood ratios (S, T), with both hypotheses summed over the classes."""
         return PldaScorer.of(self, tests).matrix(models)

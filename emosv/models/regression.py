@@ -7,15 +7,15 @@ import numpy as np
 from emosv.types import Array
 
 NEWTON_STEPS = 50
-LEAST_PENALTY = 1e-4  # keeps the weights finite when no row is wrong
+PENALTY = 1e-3  # It keeps the weights finite when no row is wrong.
 
 
 def sigmoid(values: Array) -> Array:
     return (1 + np.tanh(values / 2)) / 2
 
 
-def log_odds(chances: Array) -> Array:
-    held = np.clip(chances, 1e-6, 1 - 1e-6)
+def log_odds(probabilities: Array) -> Array:
+    held = np.clip(probabilities, 1e-6, 1 - 1e-6)
     return np.log(held / (1 - held))
 
 
@@ -51,13 +51,11 @@ def ridge(rows: Array, targets: Array, penalty: float) -> Array:
     return np.linalg.solve(gram + np.diag(prior), rows.T @ targets.astype(rows.dtype))
 
 
-def logistic(
-    rows: Array, targets: Array, weights: Array, penalties: Array, offsets: Array | float = 0
-) -> Array:
-    """Minimise the weighted cross-entropy plus sum(penalties * w²) / 2. Targets lie in 0 to 1."""
+def logistic(rows: Array, targets: Array, weights: Array, penalties: Array) -> Array:
+    """Minimise the weighted cross-entropy plus sum(penalties * w²) / 2, by Newton's method."""
 
     def loss(solution: Array) -> float:
-        logits = offsets + rows @ solution
+        logits = rows @ solution
         return float(
             weights @ (np.logaddexp(0, logits) - targets * logits) + penalties @ solution**2 / 2
         )
@@ -65,9 +63,9 @@ def logistic(
     solution = np.zeros(rows.shape[1])
     best = loss(solution)
     for _ in range(NEWTON_STEPS):
-        chance = sigmoid(offsets + rows @ solution)
-        gradient = (weights * (chance - targets)) @ rows + penalties * solution
-        scaled = rows * np.sqrt(weights * chance * (1 - chance))[:, None]
+        posterior = sigmoid(rows @ solution)
+        gradient = (weights * (posterior - targets)) @ rows + penalties * solution
+        scaled = rows * np.sqrt(weights * posterior * (1 - posterior))[:, None]
         step = np.linalg.solve(scaled.T @ scaled + np.diag(penalties), gradient)
         if gradient @ step < 1e-12:
             break
@@ -77,11 +75,20 @@ def logistic(
     return solution
 
 
-def linear_logistic(rows: Array, targets: Array, weights: Array, penalties: Array | float) -> Array:
-    """The offset, then a slope for each column. The penalties are for standardised columns."""
-    mean = weights @ rows / weights.sum()
-    spread = np.sqrt(weights @ (rows - mean) ** 2 / weights.sum()) + 1e-6
-    all_penalties = LEAST_PENALTY + np.append(0, np.broadcast_to(penalties, len(mean)))
-    fitted = logistic(with_one((rows - mean) / spread), targets, weights, all_penalties)
-    slopes = fitted[1:] / spread
-    return np.append(fitted[0] - mean @ slopes, slopes)
+@dataclass(frozen=True)
+class LogisticModel:
+    """A probability from a row of measures."""
+
+    standardise: Standardiser
+    weights: Array
+
+    @classmethod
+    def fit(cls, rows: Array, targets: Array, weights: Array | None = None) -> LogisticModel:
+        standardise = Standardiser.fit(rows)
+        design = with_one(standardise(rows)).astype(float)
+        weights = np.ones(len(rows)) if weights is None else weights
+        penalties = np.full(design.shape[1], PENALTY)
+        return cls(standardise, logistic(design, targets, weights / weights.sum(), penalties))
+
+    def __call__(self, rows: Array) -> Array:
+        return sigmoid(with_one(self.standardise(rows)) @ self.weights)

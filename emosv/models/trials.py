@@ -11,6 +11,7 @@ from emosv.shards import shards
 from emosv.types import Array
 
 TILE_TRIALS = 2_000_000  # on average, at most
+PRODUCTS_AT_ONCE = 2048  # Their rows stay in the processor's cache.
 DENSE = 0.2  # past this share of models x tests, the whole matrix is quicker than a list
 
 
@@ -74,6 +75,13 @@ class TrialIndex:
         blocks, starts = np.unique(self.model[order] // size, return_index=True)
         for block, rows in zip(blocks.tolist(), np.split(order, starts)[1:], strict=True):
             yield slice(block * size, (block + 1) * size), rows
+
+    def inner_products(self, models: Array, tests: Array) -> Array:
+        """Return each trial's, of a row of `models` and a row of `tests`."""
+        if self.is_matrix:
+            return models @ tests.T
+        runs = np.array_split(np.arange(len(self.model)), 1 + len(self.model) // PRODUCTS_AT_ONCE)
+        return np.concatenate([np.vecdot(models[self.model[r]], tests[self.test[r]]) for r in runs])
 
     def _tile(self, rows: Array) -> Tile:
         (models, model), (tests, test) = _renumbered(self.model[rows]), _renumbered(self.test[rows])

@@ -57,6 +57,11 @@ def standardised(vectors: Array, shrinkage: float = 0.05) -> tuple[Array, Array]
     return mean, whitener(shrink(scatter(vectors - mean), shrinkage)).astype(np.float32)
 
 
+def mahalanobis(vectors: Array, mean: Array, whiten: Array) -> Array:
+    """Return the squared Mahalanobis distances, divided by the dimension."""
+    return np.square((vectors - mean) @ whiten).mean(1)
+
+
 def log_sum_exp(values: Array) -> Array:
     """Over the first axis. The clamp keeps slow denormals away."""
     top = values.max(0)

@@ -27,12 +27,13 @@ from emosv.io.pairs import read_scores
 from emosv.io.tables import read_numbers, read_table
 from emosv.io.trials import Trials, read_trials
 from emosv.options import Config
+from emosv.pipeline.choices import chosen_systems
 from emosv.pipeline.parts import parts_in
 from emosv.pipeline.step import Step
 from emosv.pipeline.systems import Trained
 from emosv.pipeline.training import system_name
 from emosv.streams import standalone_streams
-from emosv.systems import System, chosen_systems
+from emosv.systems import System
 from emosv.types import Array
 
 BY_EMOTION = "by_enrolment_emotion"  # the emotion matrix's further scores, beside a system's own

@@ -8,6 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from emosv.errors import EmosvError
+from emosv.final.encoder_cosine import STREAM, EncoderCosine
+from emosv.formats import schema  # noqa: F401  It registers the systems of stored models.
 from emosv.io.archives import Index, load, read_scp
 from emosv.io.arrays import load_model
 from emosv.io.data import Utterance
@@ -15,17 +17,15 @@ from emosv.io.tables import read_numbers
 from emosv.models.trials import TrialIndex
 from emosv.models.ubm import Ubm
 from emosv.options import Config
+from emosv.pipeline.choices import chosen_systems
 from emosv.pipeline.streams import streams_in
 from emosv.pipeline.training import find_model, left_out_in, system_name
 from emosv.registry import load_plugins
 from emosv.streams import standalone_streams
-from emosv.systems import BackEnd, Recordings, System, chosen_systems
+from emosv.systems import BackEnd, Recordings, System
+from emosv.systems.base import FullSystem
 from emosv.systems.cosine import PlainCosine
-from emosv.systems.encoder_cosine import STREAM, EncoderCosine
-from emosv.systems.final import Final, FinalScores
 from emosv.systems.gmm_ubm import GmmUbm
-from emosv.systems.tnorm import cohort_score
-from emosv.systems.verifier import Verifier
 from emosv.types import Array
 
 ASNORM = "_asnorm"  # follows the name of the system whose scores it normalises
@@ -47,7 +47,7 @@ class Inputs:
         return cls(list(seconds), read_scp(feats / part / "feats.scp"), streams, seconds)
 
     def select(self, keys: Sequence[str]) -> Inputs:
-        streams = {name: {key: own[key] for key in keys} for name, own in self.streams.items()}
+        streams = {name: {key: index[key] for key in keys} for name, index in self.streams.items()}
         feats = {key: self.feats[key] for key in keys}
         return Inputs(keys, feats, streams, {key: self.seconds[key] for key in keys})
 
@@ -85,7 +85,7 @@ class VectorScorer:
     system: BackEnd
 
     def __call__(self, speakers: Sequence[Inputs], tests: Inputs, trials: TrialIndex) -> Output:
-        models = self.system.enroll([own.vectors(self.stream) for own in speakers])
+        models = self.system.enroll([each.vectors(self.stream) for each in speakers])
         if trials.is_matrix:
             return Output(self.system.score(models, tests.vectors(self.stream)))
         return Output(self.system.score_list(models, tests.vectors(self.stream), trials))
@@ -96,42 +96,33 @@ class FrameScorer:
     system: GmmUbm
 
     def __call__(self, speakers: Sequence[Inputs], tests: Inputs, trials: TrialIndex) -> Output:
-        models, frames = self.system.enroll(own.frames() for own in speakers), tests.frames()
+        models, frames = self.system.enroll(each.frames() for each in speakers), tests.frames()
         if trials.is_matrix:
             return Output(self.system.score(models, frames))
         scores = np.empty(trials.shape)
-        for test, own in TrialIndex(trials.test, trials.model).by_model():  # that is, by test
-            scores[own] = self.system.score(models[trials.model[own]], frames[test])[:, 0]
+        for test, rows in TrialIndex(trials.test, trials.model).by_model():  # that is, by test
+            scores[rows] = self.system.score(models[trials.model[rows]], frames[test])[:, 0]
         return Output(scores)
 
 
-def _lines(values: Array, digits: int) -> list[str]:
+def _lines(values: Array) -> list[str]:
+    if values.dtype.kind == "U":
+        return values.tolist()
     rows = values.reshape(len(values), -1).tolist()
-    return [" ".join(f"{value:.{digits}f}" for value in row) for row in rows]
+    return [" ".join(f"{value:.6f}" for value in row) for row in rows]
 
 
 @dataclass(frozen=True)
-class FinalScorer:
-    verifier: Verifier
+class FullSystemScorer:
+    system: FullSystem
 
     def __call__(self, speakers: Sequence[Inputs], tests: Inputs, trials: TrialIndex) -> Output:
-        system = self.verifier.final
-        models = self.verifier.enroll([each.recordings(system.dimensions) for each in speakers])
-        scores = self.verifier.score(models, tests.recordings(system.dimensions), trials)
-        parts = dict(scores.parts)
-        if not (isinstance(system, Final) and isinstance(scores, FinalScores)):
-            return Output(scores.values, parts)
-        for name in system.ensemble.t_norms:
-            parts[f"{name}_tnorm"] = parts[name] - parts.pop(cohort_score(name))
-        tables = {
-            "utt2reliability": _lines(scores.reliability, 6),
-            "utt2emo": scores.emotions.tolist(),
-            "utt2emo_probability": _lines(scores.emotion_probabilities, 4),
-            "utt2avd": _lines(scores.attributes, 2),
-        }
-        for name, values in scores.evidence.test_quality.items():
-            tables[f"quality/utt2{name}"] = _lines(values, 4)
-        return Output(scores.values, parts, tables)
+        system = self.system
+        enrolled = [speaker.recordings(system.dimensions) for speaker in speakers]
+        models = system.completed(system.enroll(enrolled), enrolled)
+        scores = system.score(models, tests.recordings(system.dimensions), trials)
+        tables = {name: _lines(values) for name, values in scores.tables().items()}
+        return Output(scores.values, scores.parts, tables)
 
 
 @dataclass(frozen=True)
@@ -167,7 +158,7 @@ class Trained:
             case "frames":
                 return FrameScorer(GmmUbm(load_model(self.model, Ubm).gmm, config.gmm_ubm))
             case "streams":
-                return FinalScorer(load_model(self.model, Verifier))
+                return FullSystemScorer(load_model(self.model, FullSystem))
 
 
 def is_back_end(system: type[System]) -> bool:

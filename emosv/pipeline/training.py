@@ -5,20 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from emosv.augment.kinds import AUGMENTED, PLAIN, Augmentation, read_augmentations
+from emosv.augment.kinds import AUGMENTED, PLAIN, WRONG_RATE, Augmentation, read_augmentations
 from emosv.errors import CannotTrain
 from emosv.io.archives import read_vectors
 from emosv.io.arrays import save_model
-from emosv.io.data import Utterance, read_data
+from emosv.io.data import read_data
 from emosv.io.tables import read_numbers, read_table, write_table
 from emosv.options import Config
+from emosv.pipeline.choices import chosen_systems
 from emosv.pipeline.parts import TRAINING
 from emosv.pipeline.step import Step, log
 from emosv.pipeline.streams import find_stream
 from emosv.streams import IVectorStream, chosen_streams, standalone_streams
-from emosv.systems import BackEnd, TrainingSet, chosen_systems
+from emosv.systems import BackEnd, TrainingSet
 from emosv.types import Array
 
 LEFT_OUT = "left_out"  # every folder of trained systems has this table, of those that it lacks
@@ -27,40 +26,6 @@ LEFT_OUT = "left_out"  # every folder of trained systems has this table, of thos
 def system_name(stream: str, back_end: str) -> str:
     """The papers' systems, on i-vectors, go by the back end's name alone."""
     return back_end if stream == IVectorStream.name else f"{stream}_{back_end}"
-
-
-def _numbered(names: list[object]) -> Array:
-    return np.unique(np.array(names), return_inverse=True)[1]
-
-
-def _training_set(
-    originals: Mapping[str, Utterance],
-    augmentations: Mapping[str, Augmentation],
-    seconds: Mapping[str, float],
-    vectors: Mapping[str, Array],
-) -> TrainingSet:
-    rows, keys = zip(
-        *((row, key) for row, key in enumerate(augmentations) if key in vectors), strict=True
-    )
-    sources = [originals[augmentations[key].utterance] for key in keys]
-    speakers, speeds = (
-        _numbered([u.speaker for u in sources]),
-        np.array([augmentations[key].speed for key in keys]),
-    )
-    return TrainingSet(
-        vectors=np.stack([vectors[key] for key in keys]),
-        rows=np.array(rows),
-        utterances=_numbered([u.id for u in sources]),
-        speakers=speakers,
-        pseudo_speakers=speakers + (speakers.max() + 1) * np.unique(speeds, return_inverse=True)[1],
-        emotions=np.array([u.emotion for u in sources]),
-        texts=_numbered(["", *(u.text for u in sources)])[1:] - 1,
-        attributes=np.array([u.attributes for u in sources]),
-        seconds=np.array([seconds[key] for key in keys]),
-        speeds=speeds,
-        augmentations=np.array([augmentations[key].kind for key in keys]),
-        channels=np.array([augmentations[key].channel for key in keys]),
-    )
 
 
 @dataclass(frozen=True)
@@ -82,7 +47,7 @@ class TrainingData:
             folder, vectors = find_stream(self.stream_dirs, stream, "train"), dict[str, Array]()
             for part in TRAINING:
                 vectors |= read_vectors(folder / part / f"{stream}.scp")
-            sets[stream] = _training_set(originals, augmentations, seconds, vectors)
+            sets[stream] = TrainingSet.of(originals, augmentations, seconds, vectors)
         return sets
 
 
@@ -90,7 +55,7 @@ def read_ivectors(exp: Path) -> TrainingSet:
     """What the back ends on i-vectors were trained on, for tools that are given an experiment."""
     training = TrainingData(exp / "data", exp / "feats", [exp / "ivectors"])
     (data,) = training.read([IVectorStream.name]).values()
-    return data.without(IVectorStream.untrained_for)
+    return data.without([*IVectorStream.untrained_for, WRONG_RATE])
 
 
 def find_model(folders: Sequence[Path], system: str) -> Path | None:
@@ -118,7 +83,7 @@ def train(
     config: Config, stage: str, training: TrainingData, out: Path, stream: str
 ) -> dict[str, str]:
     untrained_for, left_out = chosen_streams(config)[stream].untrained_for, {}
-    data = training.read([stream])[stream].without(untrained_for)
+    data = training.read([stream])[stream].without([*untrained_for, WRONG_RATE])
     for back_end, kind in _back_ends(config, stage).items():
         name = system_name(stream, back_end)
         try:

@@ -27,7 +27,6 @@ class BandStream(Stream):
     model: BandExtractor
 
     standalone = False
-    fine_spectra = True
     training_utterances = 6000
 
     @classmethod
@@ -47,8 +46,6 @@ class WidebandStream(BandStream, name="wideband"):
 
 class NarrowbandStream(BandStream, name="narrowband"):
     """The band that every channel passes."""
-
-    carries_over = False
 
 
 @dataclass(frozen=True)

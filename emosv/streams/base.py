@@ -28,18 +28,9 @@ class Stream(Registered, family="stream"):
     # Whether each back end in `systems` is also run on it alone, as <stream>_<back end>.
     standalone: ClassVar[bool] = True
     pretrained: ClassVar[bool] = False  # on other corpora than the recipe's
-    # Fine spectra differ between two sessions of one corpus as they do between corpora.
-    fine_spectra: ClassVar[bool] = False
-    # Whether it has a say in another corpus, beside a stream of fine spectra that does.
-    carries_over: ClassVar[bool] = True
-    # Kinds of augmentation that neither it nor its back ends are trained on.
+    # Kinds of augmentation that neither it nor its standalone back ends are trained on.
     untrained_for: ClassVar[tuple[str, ...]] = ()
     training_utterances: ClassVar[int] = 5000  # `train` is given a random sample of so many
-
-    @classmethod
-    def covers_augmented(cls) -> bool:
-        """Whether every augmentation has a vector. All have frames, but few have a signal."""
-        return cls.reads == "frames"
 
     @classmethod
     def is_on(cls, config: Config) -> bool:

@@ -24,8 +24,6 @@ class IVectorStream(IVectorModel, Stream, name="ivector"):
     ubm: Ubm
     extractor: Extractor
 
-    fine_spectra = True
-    carries_over = False
     untrained_for = NARROW_KINDS
 
 

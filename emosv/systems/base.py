@@ -1,11 +1,12 @@
 """The registry of systems, and the shape that every back end has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from emosv.io.labels import UNKNOWN
 from emosv.models.trials import TrialIndex
 from emosv.models.vectors import run_means
 from emosv.options import Config
@@ -32,33 +33,64 @@ class System(Registered, family="system"):
 
 
 @dataclass(frozen=True)
+class Remarks:
+    """What an answer says beside its score. A field is None where the model cannot back it."""
+
+    emotion: str = UNKNOWN
+    emotion_probability: float | None = None
+    reliability: float | None = None
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
 class Scores:
     values: Array  # in the trials' shape
     parts: dict[str, Array]  # the scores on the way there, by name
 
+    def tables(self) -> dict[str, Array]:
+        """Return what the system makes of each test, by the name of its file in stage 8."""
+        return {}
+
+    def remarks(self, model: int, test: int, threshold: float) -> Remarks:
+        """Describe one cell of a matrix of trials."""
+        return Remarks()
+
+
+FullScorer = Callable[[Array, TrialIndex], Scores]
+
 
 class FullSystem(System):
-    """A system on all of the streams at once, which a model can hold."""
+    """A system on all of the streams at once. It is the one way from trials to scores: for stage
+    8, `run.sh --model`, the commands and the API."""
 
     inputs = "streams"
     stage: ClassVar[Stage] = "calibration"
+    reported_as: ClassVar[str] = "final"
 
     @property
     def dimensions(self) -> dict[str, int]:
-        """Of each stream's vectors."""
+        """Return the length of each stream's vectors."""
         raise NotImplementedError
+
+    @property
+    def trained_subsystems(self) -> Mapping[str, Any]:
+        """Return those that `emosv calibrate` keeps."""
+        return {}
 
     def enroll(self, speakers: Sequence[Recordings]) -> Array:
-        """A row of float32 for each speaker."""
+        """Return a row of float32 for each speaker, as a speakers file keeps it."""
         raise NotImplementedError
 
-    def score(self, models: Array, tests: Recordings, trials: TrialIndex | None = None) -> Scores:
-        """Of the listed trials, or of every model against every test as (S, T)."""
+    def scorer(self, tests: Recordings) -> FullScorer:
+        """Prepare the tests to meet any number of blocks of such rows."""
         raise NotImplementedError
 
-    def scorer(self, tests: Recordings) -> Callable[[Array], Scores]:
-        """For scoring these tests against several blocks of models."""
-        return lambda models: self.score(models, tests)
+    def completed(self, models: Array, speakers: Sequence[Recordings]) -> Array:
+        """Return the rows that `score` takes. An earlier format's need more than its files keep."""
+        return models
+
+    def score(self, models: Array, tests: Recordings, trials: TrialIndex) -> Scores:
+        return self.scorer(tests)(models, trials)
 
 
 class BackEnd(System):
@@ -66,8 +98,6 @@ class BackEnd(System):
 
     inputs = "vectors"
     stage: ClassVar[Stage] = "backend"
-    normalised: ClassVar[bool] = True  # by adaptive T-norm, as a subsystem of `final`
-    of_voice: ClassVar[bool] = True  # if not, its score is evidence of a shared channel
 
     @classmethod
     def train(cls, data: TrainingSet, config: Config) -> Self:
@@ -85,10 +115,10 @@ class BackEnd(System):
     def score_list(self, models: Array, tests: Array, trials: TrialIndex) -> Array:
         """The listed cells of `score`, without the whole matrix."""
         scores = np.empty(len(trials.model), np.float32)
-        for block, own in trials.by_model(BLOCK_MODELS):
-            needed, column = np.unique(trials.test[own], return_inverse=True)
+        for block, rows in trials.by_model(BLOCK_MODELS):
+            needed, column = np.unique(trials.test[rows], return_inverse=True)
             matrix = self.score(models[block], tests[needed])
-            scores[own] = matrix[trials.model[own] - block.start, column]
+            scores[rows] = matrix[trials.model[rows] - block.start, column]
         return scores
 
     def scorer(self, tests: Array) -> Scorer:

@@ -8,7 +8,7 @@ import numpy as np
 
 from emosv.models import projections
 from emosv.models.projections import Projection
-from emosv.models.vectors import class_means, standardised, unit_length
+from emosv.models.vectors import class_means, unit_length
 from emosv.options import Config
 from emosv.systems.base import BackEnd, mean_vectors
 from emosv.systems.data import MIN_UTTERANCES, TrainingSet
@@ -17,8 +17,6 @@ from emosv.types import Array
 
 class PlainCosine(BackEnd, name="plain_cosine"):
     """With no training at all, as a pretrained encoder is scored by itself."""
-
-    normalised = False
 
     def enroll(self, speakers: Sequence[Array]) -> Array:
         return unit_length(mean_vectors([unit_length(vectors) for vectors in speakers]))
@@ -31,12 +29,10 @@ class PlainCosine(BackEnd, name="plain_cosine"):
 class EmotionCosine(BackEnd, name="emotion_cosine"):
     """AASR's idea for a pretrained encoder: the best cosine to the enrolment in any emotion.
 
-    It learns nothing but each emotion's mean shift, so it carries over to other corpora.
+    It learns nothing but each emotion's mean shift, so it generalises to other corpora.
     """
 
     shifts: Array  # (E, R), from neutral speech; the first is zero
-
-    normalised = False
 
     @classmethod
     def train(cls, data: TrainingSet, config: Config) -> Self:
@@ -55,27 +51,6 @@ class EmotionCosine(BackEnd, name="emotion_cosine"):
         plain = models @ tests.T
         lengths = np.linalg.norm(models + self.shifts[:, None], axis=2, keepdims=True) + 1e-12
         return ((plain + (self.shifts @ tests.T)[:, None]) / lengths).max(0)
-
-
-@dataclass(frozen=True)
-class Displacement(BackEnd, name="displacement"):
-    """How far both sides lie from the training mean in one direction, as in a shared channel."""
-
-    mean: Array
-    whitener: Array
-
-    normalised = of_voice = False
-
-    @classmethod
-    def train(cls, data: TrainingSet, config: Config) -> Self:
-        mean, whiten = standardised(data.vectors[~data.augmented])
-        return cls(mean, whiten / np.sqrt(len(mean), dtype=np.float32))
-
-    def enroll(self, speakers: Sequence[Array]) -> Array:
-        return (mean_vectors(speakers) - self.mean) @ self.whitener
-
-    def score(self, models: Array, tests: Array) -> Array:
-        return models @ ((tests - self.mean) @ self.whitener).T
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,17 @@ from functools import reduce
 
 import numpy as np
 
-from emosv.augment.kinds import PLAIN
+from emosv.augment.kinds import CHANNEL_KINDS, PLAIN, Augmentation
 from emosv.errors import CannotTrain
+from emosv.io.data import Utterance
 from emosv.io.labels import NEUTRAL, UNKNOWN, neutral_first, neutral_or_unlabelled
 from emosv.types import Array
 
 MIN_UTTERANCES = 10  # for an emotion to be modelled
+
+
+def _numbered(names: list[object]) -> Array:
+    return np.unique(np.array(names), return_inverse=True)[1]
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,39 @@ class TrainingSet:
     augmentations: Array  # names; `plain` for an original, and for a change of speed alone
     channels: Array  # the number of a channel that several speakers went through, or 0
 
+    @classmethod
+    def of(
+        cls,
+        originals: Mapping[str, Utterance],
+        augmentations: Mapping[str, Augmentation],
+        seconds: Mapping[str, float],
+        vectors: Mapping[str, Array],
+    ) -> TrainingSet:
+        """Gather those of the augmentations that have a vector. An original is a plain one."""
+        rows, keys = zip(
+            *((row, key) for row, key in enumerate(augmentations) if key in vectors), strict=True
+        )
+        sources = [originals[augmentations[key].utterance] for key in keys]
+        speakers, speeds = (
+            _numbered([u.speaker for u in sources]),
+            np.array([augmentations[key].speed for key in keys]),
+        )
+        return cls(
+            vectors=np.stack([vectors[key] for key in keys]),
+            rows=np.array(rows),
+            utterances=_numbered([u.id for u in sources]),
+            speakers=speakers,
+            pseudo_speakers=speakers
+            + (speakers.max() + 1) * np.unique(speeds, return_inverse=True)[1],
+            emotions=np.array([u.emotion for u in sources]),
+            texts=_numbered(["", *(u.text for u in sources)])[1:] - 1,
+            attributes=np.array([u.attributes for u in sources]),
+            seconds=np.array([seconds[key] for key in keys]),
+            speeds=speeds,
+            augmentations=np.array([augmentations[key].kind for key in keys]),
+            channels=np.array([augmentations[key].channel for key in keys]),
+        )
+
     def __getitem__(self, rows: Array) -> TrainingSet:
         return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
 
@@ -44,6 +82,10 @@ class TrainingSet:
     def augmented(self) -> Array:
         """Whether the row went through a simulated channel or change of pitch."""
         return self.augmentations != PLAIN
+
+    @property
+    def in_channel(self) -> Array:
+        return np.isin(self.augmentations, CHANNEL_KINDS)
 
     @property
     def is_original(self) -> Array:

@@ -63,7 +63,9 @@ class PldaSystem(BackEnd, name="plda"):
         return cls(project, np.array(cls.classes(data)[0]), plda)
 
     def enroll(self, speakers: Sequence[Array]) -> Array:
-        means = run_means(self.project(np.concatenate(speakers)), [len(own) for own in speakers])
+        means = run_means(
+            self.project(np.concatenate(speakers)), [len(takes) for takes in speakers]
+        )
         shifts = self.atoms.predict(means - self.plda.centres[0]) if self.atoms else 0
         return self.plda.enroll(means, shifts)
 
@@ -127,12 +129,12 @@ def _aligned_atoms(mixture: PldaSystem, data: TrainingSet, config: Config) -> Al
     neutral_means, _ = class_means(vectors[is_neutral], owner[is_neutral])
 
     centres = mixture.plda.centres
-    own = np.zeros((len(centres), *neutral_means.shape), np.float32)
+    personal = np.zeros((len(centres), *neutral_means.shape), np.float32)
     for label, emotion in enumerate(mixture.emotions[1:], 1):
         shifts = _speaker_shifts(vectors, data, emotion, neutral_means, owner)
-        own[label] = np.nan_to_num(shifts - (centres[label] - centres[0]))
+        personal[label] = np.nan_to_num(shifts - (centres[label] - centres[0]))
     # PLDA's speaker is the mean over emotions, so shifts are taken from that mean too.
-    own -= own.mean(0)
+    personal -= personal.mean(0)
     atoms = neutral_means - centres[0]
     lengths = np.maximum(np.linalg.norm(atoms, axis=1, keepdims=True), 1e-6)
-    return AlignedAtoms(atoms / lengths, options.weight * own / lengths, options.penalty)
+    return AlignedAtoms(atoms / lengths, options.weight * personal / lengths, options.penalty)

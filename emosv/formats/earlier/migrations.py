@@ -1,4 +1,4 @@
-"""From each released format to the next. No other module knows an old format.
+"""From each released format to the next.
 
 A migration works on stored names alone, so it needs no change when a Python name does. It keeps a
 model's scores, and the layout of the rows in its speakers files.
@@ -189,7 +189,7 @@ def _band_decibels(deviations: Array, filters: int) -> Array:
 
 
 def _guard_to_5(arrays: _Renaming, streams: list[str], features: Json) -> None:
-    """Format 4 measured no limits. These were chosen on development speakers (docs/methods.md)."""
+    """Format 4 measured no limits. These were chosen on development speakers."""
     new, ensemble = arrays.new, "final.ensemble"
     held_out = arrays.old.get("final.fallback.ramp", np.zeros(2))[1]  # out-of-domain score
     arrays.put("guard.least_leeway", -10.0)  # Such a model has no gate for noise.
@@ -279,8 +279,18 @@ def _conventions_to_6(arrays: _Renaming) -> None:
                 arrays.put(f"{convention}.{field}", value)
 
 
+def _final_to_6(arrays: _Renaming) -> None:
+    """The frozen classes of this package score it, and the guard is one of its fields."""
+    arrays.put("final.class", "final_of_format_5")
+    arrays.copy("guard", "final.guard")
+    for key, array in arrays.old.items():
+        if key.endswith(".back_end.class") and array == "displacement":
+            arrays.put(key, "displacement_of_format_5")
+
+
 def _from_5(manifest: Json, old: Arrays) -> tuple[Json, Arrays]:
     arrays = _Renaming(old, dict(old))
+    _final_to_6(arrays)
     _conventions_to_6(arrays)
     # These models were trained with their pauses, so the VAD cuts out only the long ones.
     features = manifest["features"] | {"vad": "neural", "shortest_cut_s": 2}
