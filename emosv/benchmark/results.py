@@ -12,7 +12,7 @@ import numpy as np
 from emosv.benchmark.conditions import Condition
 from emosv.benchmark.peers import PeerData, Scored
 from emosv.benchmark.protocol import Protocol, enrolment_of
-from emosv.benchmark.scoring import score_condition
+from emosv.benchmark.scoring import extract_condition
 from emosv.deploy.model import Model
 from emosv.evaluation.bootstrap import Bootstrap, Measure
 from emosv.evaluation.partitions import ALL, whole
@@ -64,7 +64,8 @@ class Benchmark:
                 trials = protocol.trials_of(condition)
                 title, clips = f"{protocol.name}, {condition.name}", count_clips(trials)
                 print(f"{number}/{len(cases)} {title}: {clips:,} clips", file=sys.stderr)
-                scored.append(score_condition(models, data, trials, condition, title))
+                made = extract_condition(models, data, trials, condition, title)
+                scored.append({name: made[name].score(models[name].score_list) for name in models})
             if data:
                 data.write_tables()
                 for name, words in peers.items():

@@ -1,6 +1,6 @@
 """Every model's scores for one corpus in one condition, from one pass over its clips."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from emosv.io.data import Utterance
 from emosv.io.trials import REJECTED, Trials
 from emosv.models.trials import TrialIndex
 from emosv.systems import Recordings
+from emosv.types import Array
 
 
 @dataclass(frozen=True)
@@ -45,37 +46,50 @@ def _clips(
         yield _Clip({name: results[row] for name, results in extracted.items()}, file)
 
 
-def _score(
-    model: Model, trials: Trials, enroll: Mapping[str, Extracted], tests: Mapping[str, Extracted]
-) -> Scored:
-    """A trial whose test, or whose whole enrolment, cannot be used is rejected."""
-    takes = (
-        [take for u in enrolment.utterances if isinstance(take := enroll[u.id], Take)]
-        for enrolment in trials.models
-    )
-    speakers = {row: Recordings.joined(usable) for row, usable in enumerate(takes) if usable}
-    tested = {n: t for n, key in enumerate(trials.test_ids) if isinstance(t := tests[key], Take)}
-    rows = np.isin(trials.model, list(speakers)) & np.isin(trials.test, list(tested))
-    scores = np.full(len(rows), REJECTED, np.float32)
-    if rows.any():
-        index = TrialIndex(
-            np.searchsorted(list(speakers), trials.model[rows]),
-            np.searchsorted(list(tested), trials.test[rows]),
+@dataclass(frozen=True)
+class Extraction:
+    """What one model made of the clips of some trials."""
+
+    trials: Trials
+    enroll: Mapping[str, Extracted]
+    tests: Mapping[str, Extracted]
+
+    def score(
+        self, score_list: Callable[[list[Recordings], Recordings, TrialIndex], Array]
+    ) -> Scored:
+        """A trial whose test, or whose whole enrolment, cannot be used is rejected."""
+        trials, enroll, tests = self.trials, self.enroll, self.tests
+        takes = (
+            [take for u in enrolment.utterances if isinstance(take := enroll[u.id], Take)]
+            for enrolment in trials.models
         )
-        vectors = Recordings.joined(list(tested.values()))
-        scores[rows] = model.score_list(list(speakers.values()), vectors, index)
-    results = (*enroll.items(), *tests.items())
-    return Scored(scores, {key: str(made) for key, made in results if isinstance(made, EmosvError)})
+        speakers = {row: Recordings.joined(usable) for row, usable in enumerate(takes) if usable}
+        tested = {
+            n: t for n, key in enumerate(trials.test_ids) if isinstance(t := tests[key], Take)
+        }
+        rows = np.isin(trials.model, list(speakers)) & np.isin(trials.test, list(tested))
+        scores = np.full(len(rows), REJECTED, np.float32)
+        if rows.any():
+            index = TrialIndex(
+                np.searchsorted(list(speakers), trials.model[rows]),
+                np.searchsorted(list(tested), trials.test[rows]),
+            )
+            vectors = Recordings.joined(list(tested.values()))
+            scores[rows] = score_list(list(speakers.values()), vectors, index)
+        results = (*enroll.items(), *tests.items())
+        return Scored(
+            scores, {key: str(made) for key, made in results if isinstance(made, EmosvError)}
+        )
 
 
-def score_condition(
+def extract_condition(
     models: Mapping[str, Model],
     peer_data: PeerData | None,
     trials: Trials,
     condition: Condition,
     title: str,
-) -> dict[str, Scored]:
-    """Return one condition's scores by model.
+) -> dict[str, Extraction]:
+    """Return one condition's vectors by model.
 
     The same clips and trials are added to `peer_data`.
     """
@@ -91,6 +105,5 @@ def score_condition(
         return {key: clip.extracted[name] for key, clip in side.items()}
 
     return {
-        name: _score(model, trials, of_model(name, enroll), of_model(name, tests))
-        for name, model in models.items()
+        name: Extraction(trials, of_model(name, enroll), of_model(name, tests)) for name in models
     }

@@ -11,7 +11,7 @@ from emosv.errors import CannotTrain, EmosvError, nearest
 from emosv.options import Config
 from emosv.streams import Stream, chosen_streams
 from emosv.systems.base import BackEnd, Scorer
-from emosv.systems.data import Recordings, TrainingSets
+from emosv.systems.data import Recordings, TrainingSet, TrainingSets
 from emosv.types import Array
 
 
@@ -69,13 +69,18 @@ def streams_of_final(config: Config) -> list[str]:
     return [n for n, kind in chosen_streams(config).items() if n in scored or not kind.scored]
 
 
+def train_subsystem(
+    stream: str, kind: type[BackEnd], data: TrainingSet, config: Config
+) -> Subsystem:
+    """The back end meets every kind of channel, as it will be scored in all of them."""
+    try:
+        return Subsystem(stream, kind.train(data.without([WRONG_RATE]), config))
+    except CannotTrain as reason:
+        raise CannotTrain(f"its subsystem {stream}_{kind.name} is left out: {reason}") from None
+
+
 def train_subsystems(config: Config, sets: TrainingSets) -> dict[str, Subsystem]:
-    """Each back end meets every kind of channel, as it will be scored in all of them."""
-    subsystems = {}
-    for name, (stream, kind) in chosen_subsystems(config).items():
-        try:
-            back_end = kind.train(sets[stream].without([WRONG_RATE]), config)
-        except CannotTrain as reason:
-            raise CannotTrain(f"its subsystem {name} is left out: {reason}") from None
-        subsystems[name] = Subsystem(stream, back_end)
-    return subsystems
+    return {
+        name: train_subsystem(stream, kind, sets[stream], config)
+        for name, (stream, kind) in chosen_subsystems(config).items()
+    }
