@@ -119,6 +119,8 @@ def test_calibrate_makes_a_model_whose_llrs_hold_for_other_voices(emosv, encoder
     is_target = np.repeat(np.eye(len(clips), dtype=bool), 2, axis=1)
     assert metrics.cllr(llrs.ravel(), is_target.ravel()) < 0.9  # No evidence at all gives 1.
     assert (llrs[~is_target] > np.log(19)).mean() < 0.02
+    # Everyone is accepted on the very recording that enrolled them.
+    assert np.diag(Model(tmp_path / "model").score(clips[:, 0], clips[:, 0])).min() > np.log(19)
 
     (recognizer := Recognizer(tmp_path / "model", tmp_path / "team")).enroll("ada", clips[0, 0])
     answer = recognizer.verify("ada", clips[0, 2])

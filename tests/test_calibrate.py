@@ -1,95 +1,51 @@
-"""Adapting a model to another corpus, on synthetic vectors and on synthetic voices."""
+"""`emosv calibrate` on packed models of each format, with synthetic voices."""
 
-from dataclasses import replace
+import json
+import shutil
 
 import numpy as np
 import pytest
 import soundfile
-from helpers import speech
+from helpers import ROOT, settings, speech
 from test_commands import MODEL, emosv  # noqa: F401
-from test_conditions import ENROLS, IS_TARGET, NEW, SIZE, TESTED, THRESHOLD, final, record  # noqa: F401
-from test_systems import voices
 
 from emosv import Model, Recognizer
-from emosv.evaluation.metrics import cllr, eer
+from emosv.augment.kinds import PLAIN, Augmentation
+from emosv.deploy.calibration import plan_clips, training_sets
+from emosv.formats.schema import FORMAT
 from emosv.io.data import Utterance
 from emosv.systems import Recordings
-from emosv.systems.adaptation import adapt, corpus_of
-from emosv.systems.adapted_ensemble import Corpus
 
-
-def elsewhere(data, kind="plain", seed=0):
-    """In a studio that moves every voice one way, and each recording along one other direction."""
-    rng = np.random.default_rng(seed)
-    nuisance = np.outer(rng.normal(0, 3, len(data.rows)), np.eye(SIZE)[1])
-    streams = record(replace(data, vectors=data.vectors + 1.5 + nuisance), kind, rng)
-    return Recordings({name: own.vectors for name, own in streams.items()}, data.seconds)
-
-
-def adapted_to(system, kind="plain"):
-    data = voices(2, speakers=12)
-    return adapt(system, Corpus(data, elsewhere(data, kind)), THRESHOLD)
-
-
-def scores_of(system, kind="plain"):
-    recordings = elsewhere(NEW, kind, seed=1)
-    models = system.enroll([recordings[ENROLS & (NEW.speakers == n)] for n in range(40)])
-    return system.score(models, recordings[TESTED])
-
-
-@pytest.fixture(scope="module")
-def adaptation(final):  # noqa: F811
-    return adapted_to(final)
-
-
-def test_other_speakers_gain_no_less_than_cross_validation_foretells(final, adaptation):  # noqa: F811
-    before, after = (scores_of(own).values.ravel() for own in (final, adaptation.final))
-    is_target = IS_TARGET.ravel()
-    assert eer(after, is_target) < 0.85 * eer(before, is_target)
-    assert cllr(after, is_target) < 0.7 * cllr(before, is_target)
-    old, new = (cllr(own, adaptation.is_target) for own in (adaptation.before, adaptation.after))
-    assert cllr(after, is_target) < new < old
-
-
-def test_reliability_is_still_the_share_of_right_decisions(adaptation):
-    scores = scores_of(adaptation.final)
-    right = [np.mean((scores.values > THRESHOLD)[k == IS_TARGET] == k) for k in (True, False)]
-    promised = [scores.trial_reliability(0, test) for test in range(TESTED.sum())]
-    assert np.mean(promised) == pytest.approx(np.mean(right), abs=0.1)
-
-
-@pytest.mark.parametrize("kind", ["room", "narrowband", "narrowband_room"])
-def test_a_channel_that_the_corpus_lacks_keeps_its_llrs(final, adaptation, kind):  # noqa: F811
-    before, after = (scores_of(own, kind).values for own in (final, adaptation.final))
-    assert np.isclose(before, after, atol=1e-3).mean() > 0.95
-
-
-def test_a_corpus_in_a_channel_adapts_that_channel_alone(final):  # noqa: F811
-    adapted = adapted_to(final, "narrowband").final
-    shares = [scores_of(adapted, k).parts["adapted_gate"].mean() for k in ("narrowband", "plain")]
-    assert shares == pytest.approx([1, 0], abs=0.1)
-
-
-def test_a_second_adaptation_replaces_the_first(adaptation):
-    again = adapted_to(adaptation.final).final
-    np.testing.assert_allclose(
-        scores_of(again).values, scores_of(adaptation.final).values, atol=1e-3
-    )
+STORED = ROOT / "tests/data"
 
 
 def test_sessions_part_an_enrolment_from_its_tests_and_else_texts_do():
     def groups(labelled):
-        takes = [(speaker, session, text) for speaker in "ab" for session in "12" for text in "xy"]
-        utterances = [
-            Utterance(
-                who + day + text, who, "", text=text, labels={"session": day} if labelled else {}
-            )
-            for who, day, text in takes
-        ]
-        return corpus_of(utterances, Recordings({}, np.ones(8))).labels.texts.tolist()
+        names = [speaker + session + text for speaker in "ab" for session in "12" for text in "xy"]
+        utterances = {
+            n: Utterance(n, n[0], "", text=n[2], labels={"session": n[1]} if labelled else {})
+            for n in names
+        }
+        take = Recordings({"stream": np.zeros((1, 3))}, np.ones(1))
+        takes = {Augmentation(name, 1, PLAIN): take for name in names}
+        return training_sets(utterances, takes)["stream"].texts.tolist()
 
     assert groups(True) == [0, 0, 1, 1, 2, 2, 3, 3]
     assert groups(False) == [0, 1] * 4
+
+
+def test_a_large_corpus_crowds_out_no_small_one_and_no_channel_joins_the_two():
+    def corpus(name, speakers, takes):
+        pairs = np.ndindex(speakers, takes)
+        return [Utterance(f"{name}{s}-{take}", f"{name}{s}", "") for s, take in pairs]
+
+    small, large = corpus("a", 3, 4), corpus("b", 100, 100)
+    clips = plan_clips([small, large], settings())
+    clean = {clip.utterance for clip in clips if not clip.channel}
+    assert {u.id for u in small} < clean and len(clips) < len(large)
+    assert {u.speaker for u in large if u.id in clean} == {u.speaker for u in large}
+    first, second = ({c.channel for c in clips if c.utterance[0] == name} - {0} for name in "ab")
+    assert first and second and first.isdisjoint(second)
 
 
 @pytest.fixture(scope="module")
@@ -102,18 +58,34 @@ def folders(tmp_path_factory):
     return corpus
 
 
-def test_the_command_adapts_an_old_model_and_keeps_its_speakers(emosv, folders, tmp_path):  # noqa: F811
+@pytest.mark.parametrize("stored", ["version4", "version5_calibrated", None])
+def test_the_command_refits_a_model_and_keeps_its_speakers(
+    emosv, folders, tmp_path, request, stored
+):
+    """Without a stored model, that of today's recipe is refitted."""
     enrolment, test, out = folders / "v1/day0/0.wav", folders / "v1/day1/1.wav", tmp_path / "new"
-    Recognizer(MODEL, tmp_path / "team").enroll("ada", enrolment)
-    output = emosv("calibrate", "--model", MODEL, "--out", out, folders)
+    model = (
+        STORED / stored / "model" if stored else request.getfixturevalue("finished") / "exp/model"
+    )
+    if stored:
+        shutil.copy(STORED / stored / "speakers.db", tmp_path / "team")
+    (before := Recognizer(model, tmp_path / "team")).enroll("ada", enrolment)
+    speakers, old = before.speakers(), before.verify("ada", test).llr
+
+    output = emosv("calibrate", "--model", model, "--out", out, folders)
     assert "broken.wav" in output and "30 recordings of 5 speakers" in output
     assert "Cllr" in output and "No sessions" not in output
-    old, new = (Model(folder).score(enrolment, test).item() for folder in (MODEL, out))
-    assert abs(new - old) > 0.01
-    assert Recognizer(out, tmp_path / "team").verify("ada", test).llr == pytest.approx(
-        new, abs=1e-3
-    )
-    assert "not empty" in emosv("calibrate", "--model", MODEL, "--out", out, folders, status=1)
+    assert json.loads((out / "model.json").read_text())["format"] == FORMAT
+    assert "not empty" in emosv("calibrate", "--model", model, "--out", out, folders, status=1)
+
+    after, new = Recognizer(out, tmp_path / "team"), Model(out).score(enrolment, test).item()
+    assert abs(new - old) > 0.01 and after.speakers() == speakers
+    assert after.verify("ada", test).llr == pytest.approx(new, abs=1e-3)
+    assert np.isfinite([after.verify(name, test).llr for name in speakers]).all()
+    after.enroll("ada", added := folders / "v1/day0/2.wav")
+    both = Model(out).score([[enrolment, added]], test).item()
+    assert after.verify("ada", test).llr == pytest.approx(both, abs=1e-3)
+    assert Recognizer(model, tmp_path / "team").speakers()["ada"] == 2
 
 
 def test_too_little_speech_is_refused_and_writes_nothing(emosv, folders, tmp_path):  # noqa: F811

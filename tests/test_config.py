@@ -43,11 +43,18 @@ def test_a_value_is_what_yaml_makes_of_it_unless_the_setting_is_text(tmp_path, n
         ("ubm.speech=calm", "conf/default.yaml explains"),
         ("ubm=4", "unknown setting 'ubm'"),
         ("seed.x=4", "unknown setting 'seed.x'"),
+        ("final.llr_scale=1", "delete 'final.llr_scale'"),
     ],
 )
 def test_a_bad_value_is_named(assignment, message):
     with pytest.raises(EmosvError, match=message):
         settings(assignment)
+
+
+def test_a_removed_setting_is_named_with_its_file(tmp_path):
+    (old := tmp_path / "old.yaml").write_text("final: {folds: 3, narrow_ramp: [0.4, 0.8]}")
+    with pytest.raises(EmosvError, match=r"old.yaml: delete 'final.narrow_ramp'.*CHANGELOG"):
+        settings(config=old)
 
 
 def test_a_sites_time_and_account_stay_text(tmp_path):

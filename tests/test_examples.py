@@ -36,7 +36,7 @@ def test_a_new_stream_back_end_and_stage(corpus, tmp_path):
     impostors = [llr for (model, test), llr in llrs.items() if model == "s11" and "s11" not in test]
     counts = read_numbers(tmp_path / "exp/false_alarms/spk2count")
     assert len(counts) == 6 and counts["s11"] == sum(llr > 2.9444 for llr in impostors)
-    assert (tmp_path / "exp/scores/final/parts/quartiles_distance_tnorm").exists()
+    assert (tmp_path / "exp/scores/final/parts/quartiles_distance").exists()
 
     plugins = [word for name, _ in files[:2] for word in ("--plugin", mine / name)]
     options = "--model", tmp_path / "exp/model", "--speakers", tmp_path / "speakers", *plugins

@@ -11,12 +11,14 @@ import pytest
 import soundfile
 from helpers import ROOT, SMALL, call, needs_kaldi, recipe, scores, script, settings
 
+from emosv import Model
 from emosv.corpus import About, write_own_corpus
 from emosv.corpus.splits import deal_folds, enrol_in
 from emosv.corpus.trial_lists import by_enrolment_emotion, without_duplicates
 from emosv.errors import EmosvError
 from emosv.io.archives import read_foreign_vectors, write_ark, write_scp
 from emosv.io.data import Utterance, read_data, write_data
+from emosv.io.tables import read_table
 from emosv.io.trials import Enrolment, Trials, all_trials
 from emosv.pipeline.experiment import Experiment
 from emosv.pipeline.scoring import Scoring
@@ -51,6 +53,16 @@ def test_a_packed_model_scores_as_its_own_run_did_but_for_a_duplicate(
     assert "s11-copy" in (tmp_path / "exp/report/index.html").read_text()
     matrix = json.loads((tmp_path / "exp/results.json").read_text())["emotion_matrix"]
     assert set(matrix) == {test.emotion for test in tests}
+
+
+def test_a_stored_model_of_format_5_still_writes_finals_scores_and_tables(corpus, tmp_path):
+    model, tests = ROOT / "tests/data/version5/model", read_data(corpus / "test")
+    recipe(corpus, tmp_path, "--model", model, "--set", "enrolment.matrix=false")
+    enrolment = [u.audio for u in read_data(corpus / "enroll") if u.speaker == "s11"]
+    expected = Model(model).score([enrolment], tests[0].audio).item()
+    assert scores(tmp_path)["s11", tests[0].id] == pytest.approx(expected, abs=2e-3)
+    for name in ("utt2reliability", "utt2emo", "utt2emo_probability", "utt2avd"):
+        assert set(read_table(tmp_path / "exp/scores/final" / name)) == {u.id for u in tests}
 
 
 def test_a_packed_model_tests_every_speaker_of_a_corpus_with_no_parts(corpus, finished, tmp_path):

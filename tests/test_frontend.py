@@ -5,7 +5,7 @@ from helpers import ROOT, settings, speech
 from scipy import signal as dsp
 
 from emosv.augment import voice as augment
-from emosv.augment.channels import Channel
+from emosv.augment.channels import Channel, change_speed
 from emosv.augment.codecs import Codec
 from emosv.augment.unseen_channels import unseen_channel
 from emosv.errors import EmosvError, UnusableAudio
@@ -92,9 +92,7 @@ def test_what_is_not_speech_is_unusable(signal):
 
 
 def test_speed_scales_pitch_and_length():
-    faster = augment.change_speed(
-        np.sin(2 * np.pi * 200 * np.arange(16000) / 16000, dtype="f"), 1.25
-    )
+    faster = change_speed(np.sin(2 * np.pi * 200 * np.arange(16000) / 16000, dtype="f"), 1.25)
     assert len(faster) == 12800
     assert np.abs(np.fft.rfft(faster, 16000)).argmax() == 250
 
@@ -146,9 +144,11 @@ def test_a_narrow_channel_is_the_same_for_all_that_it_carries(seed):
     assert channel.codec or one[15] < one[4] - 25
 
 
-@pytest.mark.parametrize("encoder", ["libopus", "libmp3lame"])
-def test_a_codec_gives_back_the_speech_and_loses_some_of_it(encoder):
-    coded = Codec(encoder, 16000, 16000)(signal := 0.01 * speech(), 16000)
+@pytest.mark.parametrize(
+    ("encoder", "rate"), [("libopus", 16000), ("libmp3lame", 16000), ("g726", 8000)]
+)
+def test_a_codec_gives_back_the_speech_and_loses_some_of_it(encoder, rate):
+    coded = Codec(encoder, rate, 16000)(signal := 0.01 * speech(), 16000)
     likeness = dsp.correlate(coded, signal).max() / (signal @ signal)
     assert len(coded) == len(signal) and 0.5 < likeness < 0.995
 

@@ -12,14 +12,12 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
-from emosv.models import fusion, gmm, ivector, projections
-from emosv.models.calibration import Calibration, Evidence, Inputs
+from emosv.models import gmm, ivector, projections
 from emosv.models.envelope import Envelope
 from emosv.models.ivector import Extractor
 from emosv.models.moments import PRIOR_FRAMES, Moments
 from emosv.models.plda import Covariances, Plda
 from emosv.models.regression import logistic
-from emosv.models.trials import TrialIndex
 from emosv.models.ubm import Ubm
 from emosv.systems.gmm_ubm import GmmUbm
 
@@ -216,46 +214,6 @@ def test_logistic_regression_equals_scikit_learn(rng):
     )
 
 
-def calibrated(scores, quality, is_target, penalty=1e-6):
-    """Of a matrix of trials, with learned weights. The llrs come in that shape."""
-    trials, labels = TrialIndex(*np.indices(is_target.shape).reshape(2, -1)), is_target.ravel()
-    evidence = Evidence(
-        trials, {name: matrix.ravel() for name, matrix in scores.items()}, quality, {}
-    )
-    weights = 0.5 / np.bincount(labels)[labels.astype(int)]
-    shares = fusion.learned(dict.fromkeys(scores, 1.0), evidence.scores, labels, weights, 0)
-    inputs = Inputs((*scores,), (*quality,))
-    calibration = Calibration.fit(evidence, labels, weights, inputs, shares, penalty)
-    return calibration, calibration(evidence).reshape(is_target.shape)
-
-
-def test_calibration_learns_the_true_ratio_under_each_condition(rng):
-    is_target, noisy = rng.random((30, 4000)) < 0.3, np.arange(4000) % 2
-    distance = np.where(noisy, 1.0, 2.5)
-    scores = rng.normal(size=is_target.shape) + distance * is_target
-    _, llrs = calibrated({"raw": 10 * scores + 50}, {"noisy": noisy}, is_target)
-    np.testing.assert_allclose(llrs, distance * scores - distance**2 / 2, atol=0.3)
-
-
-def test_quality_measures_do_not_change_the_shares_of_the_scores(rng):
-    is_target, quality = rng.random((30, 2000)) < 0.3, rng.normal(size=(2000, 2))
-    scores = {f"gap{n}": rng.normal(size=is_target.shape) + n * is_target for n in (2, 1)}
-    _, first, second = calibrated(scores, {"noise": quality}, is_target)[0].weights
-    assert first[0] == pytest.approx(2, abs=0.1) and second[0] == pytest.approx(1, abs=0.1)
-    np.testing.assert_allclose(first / first[0], second / second[0])
-
-
-def test_the_sum_rule_counts_good_systems_alike_whatever_their_scale_and_noise_not_at_all(rng):
-    is_target = rng.random(20_000) < 0.5
-    gaps = {"best": 2.5, "good": 2, "noise": 0}
-    scores = {name: rng.normal(size=20_000) + gap * is_target for name, gap in gaps.items()}
-    scores["good"] *= 100
-    even = np.full(20_000, 1 / 20_000)
-    shares = fusion.sum_rule([{name: 1} for name in gaps], scores, is_target, even, cap=0.5)
-    best, good, noise = (shares[name] * scores[name].std() for name in gaps)
-    assert good == pytest.approx(best, rel=0.01) and noise < 0.03 * best
-
-
 def test_a_fixed_channel_leaves_the_envelopes_alignment_and_shows_in_its_sums(frames):
     utterances, channel = np.array_split(frames, 40), np.arange(frames.shape[1], dtype="f")
     aligner = Envelope.train(utterances, components=4, rank=3, seed=0).ubm
@@ -291,9 +249,3 @@ def test_moments_are_as_far_apart_as_the_means_and_the_covariances_roots(frames,
 def test_a_fixed_channel_moves_the_moments_mean_alone(frames):
     plain, moved = Moments(np.ones(4, "f")).extract([frames, frames + np.float32(5)])
     np.testing.assert_allclose(moved - plain, [5] * 4 + [0] * 10, atol=1e-4)
-
-
-def test_calibration_stays_finite_when_no_trial_is_wrong():
-    is_target = np.eye(20, dtype=bool)
-    _, llrs = calibrated({"raw": 1.0 * is_target}, {}, is_target, 0)
-    assert 3 < llrs[0, 0] < 12

@@ -10,9 +10,9 @@ from test_encoder import tiny_encoder
 from emosv import EmosvError, Recognizer
 from emosv.formats.packed import unpack
 from emosv.io.data import read_data
+from emosv.pipeline.choices import check
 from emosv.registry import load_plugins
 from emosv.streams import Stream
-from emosv.systems import check
 
 PLUGIN = ROOT / "tests/data/plugin.py"
 
@@ -39,8 +39,10 @@ def test_plugins_and_two_encoders_are_fused_and_packed_with_no_i_vectors(corpus,
     load_plugins([PLUGIN])
     final = unpack(exp / "model").parameters.final
     assert final.ensemble.subsystems["quartiles_distance"].back_end.power == 1
-    assert {"quartiles_distance_cohort", "second_plda"} < set(final.calibration.inputs.scores)
-    assert "crest_vector" in final.calibration.inputs.test_quality
+    # The calibration takes `crest`, which no subsystem scores, as a measure of either side.
+    assert {"quartiles_distance", "second_plda", "enrolment_0", "test_0"} < {
+        *final.calibration.names
+    }
     recognizer, test = Recognizer(exp / "model", tmp_path / "s"), read_data(corpus / "test")[3]
     recognizer.enroll("s11", *(u.audio for u in read_data(corpus / "enroll")[:2]))
     expected = scores(tmp_path)["s11", test.id]

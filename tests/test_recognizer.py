@@ -14,7 +14,7 @@ import pytest
 import soundfile
 from helpers import ROOT, SMALL, call, emosv, scores, speech
 
-from emosv import EmosvError, Recognizer, UnusableAudio
+from emosv import EmosvError, Model, Recognizer, UnusableAudio
 from emosv.formats.schema import FORMAT
 from emosv.io.data import by_speaker, read_data
 
@@ -31,8 +31,8 @@ def files(finished, tmp_path):
 @pytest.fixture
 def recognizer(files, corpus):
     recognizer = Recognizer(*files)
-    for name, own in by_speaker(read_data(corpus / "enroll")).items():
-        recognizer.enroll(name, *(utterance.audio for utterance in own))
+    for name, spoken in by_speaker(read_data(corpus / "enroll")).items():
+        recognizer.enroll(name, *(utterance.audio for utterance in spoken))
     return recognizer
 
 
@@ -44,6 +44,12 @@ def test_verify_gives_the_recipes_score(recognizer, corpus, finished):
         answer = recognizer.identify(test.audio)
         assert answer.llr == pytest.approx(max(llrs.values()), abs=1e-4)
         assert answer.speaker == (max(llrs, key=llrs.get) if answer.llr > np.log(19) else None)
+
+
+def test_everyone_is_accepted_on_the_recording_that_enrolled_them(files, corpus):
+    clips = [spoken[0].audio for spoken in by_speaker(read_data(corpus / "enroll")).values()]
+    clips += [spoken[-1].audio for spoken in by_speaker(read_data(corpus / "test")).values()]
+    assert np.diag(Model(files[0]).score(clips, clips)).min() > np.log(19)
 
 
 def test_arrays_at_any_level_give_the_files_answer(recognizer, corpus):
