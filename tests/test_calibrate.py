@@ -59,16 +59,13 @@ def folders(tmp_path_factory):
 
 
 @pytest.mark.parametrize("stored", ["version4", "version5_calibrated", None])
-def test_the_command_refits_a_model_and_keeps_its_speakers(
-    emosv, folders, tmp_path, request, stored
-):
+def test_a_refitted_model_keeps_its_speakers(emosv, folders, tmp_path, request, stored):  # noqa: F811
     """Without a stored model, that of today's recipe is refitted."""
     enrolment, test, out = folders / "v1/day0/0.wav", folders / "v1/day1/1.wav", tmp_path / "new"
-    model = (
-        STORED / stored / "model" if stored else request.getfixturevalue("finished") / "exp/model"
-    )
+    source = STORED / stored if stored else request.getfixturevalue("finished") / "exp"
+    model = source / "model"
     if stored:
-        shutil.copy(STORED / stored / "speakers.db", tmp_path / "team")
+        shutil.copy(source / "speakers.db", tmp_path / "team")
     (before := Recognizer(model, tmp_path / "team")).enroll("ada", enrolment)
     speakers, old = before.speakers(), before.verify("ada", test).llr
 
