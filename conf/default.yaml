@@ -52,9 +52,9 @@ augment:
   narrowband_share: 0.35  # of the channels, with a band limit or a codec; the rest are noisy or clip
   shared_channels: 240  # that each carry several speakers, for calibration
   denoise: 1  # augmentations at each speed with the background turned down
-  pitch: 0.4  # augmentations at each speed with the pitch alone moved; a fraction is a chance
+  pitch: 0.4  # augmentations at each speed with the pitch alone moved; a fraction is a probability
   tilt_db: 7  # the size of a broad random curve over every augmentation's spectrum
-  max_copies: 20000  # beside the shared channels; past this, each augmentation is made by chance
+  max_copies: 20000  # beside the shared channels; past this, each augmentation is made by lot
   noises: null  # a folder of recorded noises, for the channels to use beside synthetic ones
   rooms: null  # the same for room impulse responses
 
@@ -126,17 +126,18 @@ final:
   # A back end on every stream, or as GROUP.BACK_END on one stream, the `trained` or the `pretrained`.
   subsystems: [trained.mixture_plda, pretrained.emotion_cosine]
   folds: 4  # of training speakers, for out-of-fold calibration trials
-  shared_share: 0.35  # of those trials' weight, for both sides in one channel; more is more cautious
-  mismatch_share: 0.2  # the same for two sides in different channels
-  channel_dimensions: 0.33  # the share of a stream's dimensions in its channel subspace
-  fusion_penalty: 12  # draws the subsystems' weights together; divided by the number of speakers
+  shared_share: 0.3  # of those trials' weight, for both sides in one channel; more is more cautious
+  mismatch_share: 0.1  # the same for two sides in different channels
+  channel_dimensions: 0.5  # the share of a stream's dimensions in its channel subspace
+  pretrained_channel_dimensions: 0.125  # the same for embeddings, which channels move less
+  fusion_penalty: 0.5  # draws the subsystems' weights together; divided by the number of speakers
   quality_penalty: 0.001  # draws the calibration's other weights toward zero
   least_emotion_probability: 0.5  # below it, a test's emotion is `unknown`
 
 decision:  # for minDCF, and the threshold of the packed model
-  target_prior: 0.05  # that a claim is true
-  miss_cost: 1  # of rejecting a true claim
-  false_alarm_cost: 1  # of accepting a false one
+  target_prior: 0.05  # of a target trial
+  miss_cost: 1  # of rejecting a target trial
+  false_alarm_cost: 1  # of accepting a nontarget trial
 
 report:
   bootstrap: 1000  # draws of the speakers behind each interval

@@ -187,6 +187,7 @@ class FinalOptions(Options, frozen=True):
     shared_share: Probability
     mismatch_share: Probability
     channel_dimensions: Probability
+    pretrained_channel_dimensions: Probability
     fusion_penalty: Positive
     quality_penalty: Positive
     least_emotion_probability: Share

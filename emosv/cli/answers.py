@@ -40,8 +40,8 @@ def as_text(answer: Answer) -> str:
     elif answer.threshold is not None:
         words[-1] += f" (threshold {answer.threshold:.{digits}f})"
     if answer.emotion_probability is not None:
-        chance = f" ({answer.emotion_probability:.2f})" * (answer.emotion != UNKNOWN)
-        words.append(f"emotion {answer.emotion}{chance}")
+        probability = f" ({answer.emotion_probability:.2f})" * (answer.emotion != UNKNOWN)
+        words.append(f"emotion {answer.emotion}{probability}")
     if answer.reliability is not None:
         words.append(f"reliability {answer.reliability:.2f}")
     closest = ", ".join(f"{name} {score:.{digits}f}" for name, score in answer.candidates)

@@ -15,6 +15,7 @@ from emosv.models.vectors import (
     unit_length,
     whitener,
 )
+from emosv.options import FinalOptions
 from emosv.systems.data import TrainingSet
 from emosv.types import Array
 
@@ -36,9 +37,9 @@ class ChannelSubspace:
     directions: Array  # (R, rank), of whitened vectors
 
     @classmethod
-    def train(cls, data: TrainingSet, share: float, normalises: bool) -> ChannelSubspace:
-        """Keep that share of the directions, by LDA of the channels' means against the voices'."""
-        vectors = unit_length(data.vectors) if normalises else data.vectors
+    def train(cls, data: TrainingSet, pretrained: bool, options: FinalOptions) -> ChannelSubspace:
+        """Choose the directions by LDA of the channels' means against the voices'."""
+        vectors = unit_length(data.vectors) if pretrained else data.vectors
         mean, whiten = standardised(vectors[~data.augmented])
 
         def means_by(labels: Array, rows: Array) -> Array:
@@ -50,9 +51,10 @@ class ChannelSubspace:
             channels = scatter(unit_length(means_by(data.channels, is_shared)))
         root = whitener(shrink(voices, SPEAKER_SHRINKAGE))
         axes = root @ np.linalg.eigh(root.T @ shrink(channels, CHANNEL_SHRINKAGE) @ root)[1]
+        share = options.pretrained_channel_dimensions if pretrained else options.channel_dimensions
         rank = max(1, int(share * len(mean)))
         directions = np.linalg.qr(axes[:, -rank:])[0] / np.sqrt(rank)
-        return cls(normalises, mean, whiten, directions.astype(np.float32))
+        return cls(pretrained, mean, whiten, directions.astype(np.float32))
 
     def _prepared(self, vectors: Array) -> Array:
         return unit_length(vectors) if self.normalises else vectors

@@ -43,7 +43,7 @@ class Ensemble:
         options: FinalOptions,
     ) -> Ensemble:
         subspaces = {
-            name: ChannelSubspace.train(data, options.channel_dimensions, name in pretrained)
+            name: ChannelSubspace.train(data, name in pretrained, options)
             for name, data in sets.items()
         }
         acoustics = sets.get(AcousticStream.name)

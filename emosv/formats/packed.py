@@ -82,7 +82,9 @@ def pack(
 ) -> None:
     arrays = dict(flatten(parameters, stored_name))
     encoders = {name: arrays.pop(name) for name in list(arrays) if name.endswith(".onnx")}
-    files = {name: _store(folder, "encoder.onnx", own.tobytes()) for name, own in encoders.items()}
+    files = {
+        name: _store(folder, "encoder.onnx", onnx.tobytes()) for name, onnx in encoders.items()
+    }
     write_npz(npz := io.BytesIO(), arrays)
     sha256 = _store(folder, "parameters.npz", npz.getvalue())
     manifest = Manifest(
@@ -205,7 +207,7 @@ def prune(folder: Path, keep: Mapping[Path, str]) -> int:
 
 def _choose(folder: Path, identity: str | None, exact: bool) -> Path:
     lineages = _lineages(folder)
-    matches = [path for path, own in lineages.items() if identity in (own[-1:] if exact else own)]
+    matches = [path for path, ids in lineages.items() if identity in (ids[-1:] if exact else ids)]
     if exact and not matches:
         raise EmosvError(f"{folder} no longer holds the model that made the speakers file")
     return max(matches, key=lambda path: len(lineages[path]), default=_newest(folder))

@@ -111,9 +111,9 @@ class SpeakerFile:
         return database.execute("SELECT identity FROM model").fetchone()[0]
 
     def _check(self, database: sqlite3.Connection, identity: str | None = None) -> None:
-        if (own := self._identity(database)) is None:
+        if (stored := self._identity(database)) is None:
             raise EmosvError(f"{self.path} is empty; enrol a speaker first")
-        if identity not in (None, own):
+        if identity not in (None, stored):
             raise EmosvError(
                 f"{self.path} was made by another model. Use that one, or enrol again in a new file"
             )

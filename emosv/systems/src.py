@@ -51,11 +51,13 @@ class Src(BackEnd, name="src"):
         """The residual left by the background's part of the code, minus the speaker's."""
         tests, scores = self.project(tests), np.empty((len(models), len(tests)), np.float32)
         for row, model in enumerate(models):
-            own = model[model.any(1)]
-            codes = sparse.lasso(tests, np.vstack([own, self.background]), self.penalty, TOLERANCE)
-            without_own = tests - codes[:, len(own) :] @ self.background
-            without_others = tests - codes[:, : len(own)] @ own
-            scores[row] = np.linalg.norm(without_own, axis=1) - np.linalg.norm(
+            claimed = model[model.any(1)]
+            codes = sparse.lasso(
+                tests, np.vstack([claimed, self.background]), self.penalty, TOLERANCE
+            )
+            without_claimed = tests - codes[:, len(claimed) :] @ self.background
+            without_others = tests - codes[:, : len(claimed)] @ claimed
+            scores[row] = np.linalg.norm(without_claimed, axis=1) - np.linalg.norm(
                 without_others, axis=1
             )
         return scores

@@ -185,7 +185,7 @@ def _band_decibels(deviations: Array, filters: int) -> Array:
     orders = np.arange(len(deviations))[:, None]
     cosines = np.sqrt(2 / filters) * np.cos(np.pi * orders * (np.arange(filters) + 0.5) / filters)
     levels = 10 / np.log(10) * (orders > 0) * deviations[:, None] / _lifter(orders) * cosines
-    return np.column_stack([own.mean(1) for own in np.array_split(levels, min(10, filters), 1)])
+    return np.column_stack([band.mean(1) for band in np.array_split(levels, min(10, filters), 1)])
 
 
 def _guard_to_5(arrays: _Renaming, streams: list[str], features: Json) -> None:
