@@ -2,6 +2,7 @@
 
 import json
 
+import helpers
 import numpy as np
 import pytest
 import soundfile
@@ -109,23 +110,34 @@ def test_the_cache_goes_by_encoder_and_samples(encoder, clips, tmp_path, monkeyp
     assert [embed(encoder)[1] for _ in range(2)] == [4, 4]
 
 
-def test_calibrate_makes_a_model_whose_llrs_hold_for_other_voices(emosv, encoder, clips, tmp_path):  # noqa: F811
-    corpora = [tmp_path / "first", tmp_path / "second"]
-    write_voices(corpora[0], range(5))
-    write_voices(corpora[1], range(5, 10))
-    output = emosv("calibrate", "--model", encoder, "--out", tmp_path / "model", *corpora)
+@pytest.fixture(scope="module")
+def calibrated(encoder, tmp_path_factory):
+    """Return the model, which lies beside its two corpora."""
+    folder = tmp_path_factory.mktemp("calibrated")
+    write_voices(folder / "first", range(5))
+    write_voices(folder / "second", range(5, 10))
+    options = "--model", encoder, "--out", folder / "model"
+    output = helpers.emosv("calibrate", *options, folder / "first", folder / "second")
     assert "of 10 speakers" in output
-    llrs = Model(tmp_path / "model").score(clips[:, :2].tolist(), clips[:, 2:].ravel())
+    return folder / "model"
+
+
+def test_everyone_is_accepted_on_the_recording_that_enrolled_them(calibrated, clips):
+    assert np.diag(Model(calibrated).score(clips[:, 0], clips[:, 0])).min() > np.log(19)
+
+
+def test_the_calibrated_llrs_hold_for_other_voices(emosv, calibrated, clips, tmp_path):  # noqa: F811
+    llrs = Model(calibrated).score(clips[:, :2].tolist(), clips[:, 2:].ravel())
     is_target = np.repeat(np.eye(len(clips), dtype=bool), 2, axis=1)
     assert metrics.cllr(llrs.ravel(), is_target.ravel()) < 0.9  # No evidence at all gives 1.
     assert (llrs[~is_target] > np.log(19)).mean() < 0.02
-    # Everyone is accepted on the very recording that enrolled them.
-    assert np.diag(Model(tmp_path / "model").score(clips[:, 0], clips[:, 0])).min() > np.log(19)
 
-    (recognizer := Recognizer(tmp_path / "model", tmp_path / "team")).enroll("ada", clips[0, 0])
+    (recognizer := Recognizer(calibrated, tmp_path / "team")).enroll("ada", clips[0, 0])
     answer = recognizer.verify("ada", clips[0, 2])
     assert (answer.llr, answer.threshold) == (answer.score, pytest.approx(np.log(19)))
-    emosv("calibrate", "--model", tmp_path / "model", "--out", tmp_path / "again", corpora[0])
+    emosv(
+        "calibrate", "--model", calibrated, "--out", tmp_path / "again", calibrated.parent / "first"
+    )
     expected = Model(tmp_path / "again").score(clips[0, 0], clips[0, 2]).item()
     assert expected != pytest.approx(answer.llr, abs=1e-3)
     again = Recognizer(tmp_path / "again", tmp_path / "team").verify("ada", clips[0, 2])

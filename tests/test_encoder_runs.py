@@ -60,9 +60,7 @@ def test_a_run_with_no_ivectors_makes_only_what_it_needs(corpus, encoder, tmp_pa
 def test_a_calibrated_encoder_is_a_packed_model(corpus, encoder, tmp_path):
     emosv("calibrate", "--model", encoder, "--out", tmp_path / "model", corpus / "train")
     recipe(corpus, tmp_path, "--model", tmp_path / "model")
-    assert list(json.loads((tmp_path / "exp/results.json").read_text())["systems"]) == [
-        "calibrated_cosine"
-    ]
+    assert list(json.loads((tmp_path / "exp/results.json").read_text())["systems"]) == ["final"]
 
 
 def test_a_bare_encoder_tests_every_speaker_of_a_known_corpus(corpus, encoder, tmp_path):

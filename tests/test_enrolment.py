@@ -90,7 +90,7 @@ def test_every_command_reads_one_channel_of_a_call(emosv, tmp_path):  # noqa: F8
     assert "1 vector" in emosv("embed", *model, "--channel", 1, tmp_path / "a.ark", call)
 
 
-def test_the_recipe_scores_through_the_guard_as_the_commands_do(tmp_path):
+def test_the_recipe_scores_through_a_stored_guard_as_the_commands_do(tmp_path):
     def utterances(numbers):
         made = []
         for voice, number in ((voice, number) for voice in range(3) for number in numbers):
@@ -111,32 +111,6 @@ def test_the_recipe_scores_through_the_guard_as_the_commands_do(tmp_path):
         }
     assert any(answer.warning for answer in answers.values())
     assert scores(tmp_path) == pytest.approx({k: a.llr for k, a in answers.items()}, abs=2e-3)
-
-
-def test_calibrate_checks_the_guard_on_tests_that_did_not_enrol(
-    emosv,  # noqa: F811
-    corpus,
-    tmp_path,
-    monkeypatch,
-):
-    enrolled, tested, enroll, compare = [], [], Model.enroll, Model.compare
-
-    def noting_enrolment(model, speakers):
-        enrolled.extend(row.tobytes() for speaker in speakers for row in speaker.as_rows())
-        return enroll(model, speakers)
-
-    def noting_tests(model, models, tests):
-        tested.extend(row.tobytes() for row in tests.as_rows())
-        return compare(model, models, tests)
-
-    monkeypatch.setattr(Model, "enroll", noting_enrolment)
-    monkeypatch.setattr(Model, "compare", noting_tests)
-    for file in (corpus / "audio/wav").glob("s1[1-6]-t0[1-4]-neutral.wav"):
-        (folder := tmp_path / "mine" / file.name[:3]).mkdir(parents=True, exist_ok=True)
-        shutil.copy(file, folder)
-    output = emosv("calibrate", "--model", PLAIN, "--out", tmp_path / "new", tmp_path / "mine")
-    assert "24 recordings" in output and "guard" not in output
-    assert (len(enrolled), len(tested), len({*enrolled, *tested})) == (18, 6, 24)
 
 
 def test_embed_replaces_vectors_and_no_other_archive(emosv, finished, corpus, tmp_path):  # noqa: F811

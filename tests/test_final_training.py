@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from synthetic_vectors import (
     SIZE,
+    THRESHOLD,
     Trials,
     final_in_channels,
     held_out,
@@ -51,6 +52,18 @@ def test_a_fold_never_trains_on_the_speakers_whom_it_scores():
     assert met == [set(range(16)) - fold for fold in scored]
 
 
+@pytest.mark.parametrize("texts", [4, 1, 0])
+def test_no_held_out_test_is_a_copy_of_a_recording_that_enrolled(texts):
+    """These vectors say nothing of the speaker, so only such a copy could score high."""
+    data, rng = voices(0, speakers=16, size=SIZE), np.random.default_rng(0)
+    data = replace(data, vectors=rng.normal(0, 30, data.vectors.shape))
+    data = replace(data, texts=data.texts % texts) if texts else textless(data)
+    training = training_on(in_channels(data, ["room"]), "final.subsystems=narrowband.plain_cosine")
+    trials = HeldOut.joined(held_out(training))
+    assert trials.is_target.sum() > 500
+    assert trials.inputs.scores["narrowband_plain_cosine"].max() < 0.9
+
+
 def test_each_condition_has_its_share_and_targets_weigh_as_much_as_impostors():
     training = training_on(in_channels(voices(0, speakers=16, size=SIZE), ["room", "narrowband"]))
     trials, options = HeldOut.joined(held_out(training)), training.config.final
@@ -65,6 +78,14 @@ def test_each_condition_has_its_share_and_targets_weigh_as_much_as_impostors():
 def test_final_on_any_one_stream_is_calibrated_on_new_speakers(stream):
     llrs = TRIALS.score(trained_final({stream: voices(0)}), {stream: NEW}).values.ravel()
     assert cllr(llrs, IS_TARGET) - min_cllr(*bin_counts(llrs, IS_TARGET)) < 0.07
+
+
+@pytest.mark.parametrize("stream", ["ivector", "given"])
+def test_everyone_is_accepted_on_the_vector_that_enrolled_them(stream):
+    final, clips = trained_final({stream: voices(0)}), recordings_of({stream: NEW})
+    rows = np.arange(len(clips))
+    models = final.enroll([clips[row : row + 1] for row in rows])
+    assert final.score(models, clips, TrialIndex(rows, rows)).values.min() > THRESHOLD
 
 
 def test_final_takes_any_back_end_and_hands_out_each_ones_scores():

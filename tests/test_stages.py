@@ -14,6 +14,7 @@ from test_encoder import tiny_encoder
 from emosv.config.loading import to_tree, to_yaml
 from emosv.config.recipe_files import lay_out
 from emosv.errors import EmosvError
+from emosv.formats.packed import unpack
 from emosv.io.data import read_data, write_data
 from emosv.io.tables import read_table
 from emosv.runner.fingerprints import of_corpus
@@ -180,13 +181,10 @@ def test_final_leaves_the_scores_on_its_way(finished):
     def read(name):
         return np.loadtxt(finished / "exp/scores/final" / name, usecols=2)
 
-    gates = [read(path) for path in (finished / "exp/scores/final/parts").glob("*_gate")]
-    clean = np.max(gates, 0) == 0
-    assert clean.any()
-    np.testing.assert_allclose(read("scores")[clean], read("parts/calibration")[clean], atol=1e-3)
-    raw = read("parts/wideband_aasr_plda")
-    cohort_means = (raw - read("parts/wideband_aasr_plda_tnorm")).reshape(6, -1)
-    assert np.ptp(cohort_means, axis=0).max() < 1e-3 < cohort_means.std()
+    other, same = (read(f"parts/{kind}_channel_llr") for kind in ("other", "same"))
+    np.testing.assert_allclose(read("scores"), -np.logaddexp(-other, -same), atol=1e-3)
+    final = unpack(finished / "exp/model").parameters.final
+    assert np.corrcoef(other, sum(read(f"parts/{n}") for n in final.trained_subsystems))[0, 1] > 0.5
     assert len(read_table(finished / "exp/scores/final/quality/utt2log_seconds")) == 120
 
 

@@ -215,9 +215,9 @@ def test_a_bad_config(tmp_path, text, message):
 
 
 def test_the_defaults_of_an_older_recipe_name_the_cure(tmp_path):
-    older = (ROOT / "conf/default.yaml").read_text().replace("  fallback:", "  # ")
+    older = (ROOT / "conf/default.yaml").read_text().replace("  shared_share:", "  # ")
     (tmp_path / "default.yaml").write_text(older)
-    with pytest.raises(EmosvError, match=r"`final.fallback`.*emosv new"):
+    with pytest.raises(EmosvError, match=r"`final.shared_share`.*emosv new"):
         load_config(tmp_path / "default.yaml")
 
 
