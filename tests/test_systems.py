@@ -17,7 +17,7 @@ from emosv.systems import BackEnd, System
 SYSTEMS = {
     name: kind
     for name, kind in System.registry.items()
-    if kind.__module__.startswith("emosv.") and issubclass(kind, BackEnd)
+    if kind.__module__.startswith("emosv.systems.") and issubclass(kind, BackEnd)
 }
 SMALL = "aasr.atoms=60", "aasr.iterations=10", "aasr_plda.weight=1", "streams=ivector"
 CONFIG = settings(*SMALL)
