@@ -6,7 +6,6 @@ other corpus is left out in turn: back ends and calibration are trained on the r
 tested as `emosv benchmark` would test it. Give development speakers. Prints a Markdown table.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -33,6 +32,7 @@ from emosv.options import Config
 from emosv.pipeline.training import TrainingData
 from emosv.systems import BackEnd, Recordings, TrainingSet
 from emosv.systems.data import TrainingSets, fullest
+from emosv.threads import cores, in_threads
 
 CHANNELS = ["test-telephone", "test-noisy-room"]
 SHARED = ["both-gsm", "both-opus", "both-buzz-120hz", "both-room", "both-clipped"]
@@ -172,17 +172,16 @@ def main() -> None:
     always = TrainingData(exp / "data", exp / "feats", folders).read(model.streams)
     corpora = [extract(model, folder, config, CHANNELS + SHARED) for folder in arguments.corpora]
 
-    figures = defaultdict[str, list[dict[str, float]]](list)
-    for left_out in corpora:
-        trainer = Trainer(joined([always, *(c.sets for c in corpora if c is not left_out)]), config)
-        for name, variant in VARIANTS.items():
-            figures[name].append(
-                measure(trainer.final(variant), left_out, config.decision.threshold)
-            )
-    header = list(figures["default"][0])
+    def leave_out(tested: Corpus) -> list[dict[str, float]]:
+        trainer = Trainer(joined([always, *(c.sets for c in corpora if c is not tested)]), config)
+        threshold = config.decision.threshold
+        return [measure(trainer.final(variant), tested, threshold) for variant in VARIANTS.values()]
+
+    by_corpus = list(in_threads(leave_out, corpora, cores()))
+    header = list(by_corpus[0][0])
     rows: list[list[Cell]] = [
         [name, *(float(np.mean([each[column] for each in results])) for column in header)]
-        for name, results in figures.items()
+        for name, *results in zip(VARIANTS, *by_corpus, strict=True)
     ]
     print(Table("", "", ["mean over corpora", *header], rows, [0, 1, 1, 1, 1, 2]).markdown())
 

@@ -61,7 +61,7 @@ def test_no_held_out_test_is_a_copy_of_a_recording_that_enrolled(texts):
     training = training_on(in_channels(data, ["room"]), "final.subsystems=narrowband.plain_cosine")
     trials = HeldOut.joined(held_out(training))
     assert trials.is_target.sum() > 500
-    assert trials.inputs.scores["narrowband_plain_cosine"].max() < 0.9
+    assert trials.inputs.scores["narrowband_plain_cosine"].max() < 6  # deviations
 
 
 def test_each_condition_has_its_share_and_targets_weigh_as_much_as_impostors():

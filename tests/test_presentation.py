@@ -148,7 +148,7 @@ def test_a_method_that_hardly_acts_is_named():
 
 
 def test_the_headline_is_the_deployed_system():
-    systems = ["calibrated_cosine", "encoder_cosine", "plda", "z"]
+    systems = ["final", "encoder_cosine", "plda", "z"]
     assert [evaluation_of(TRIALS, systems[n:]).headline for n in range(4)] == systems
 
 

@@ -54,7 +54,10 @@ def _read_corpora(arguments: Namespace) -> list[list[Utterance]]:
             print(
                 f"{corpus.name}: only the part `train` is used, so the others can still be tested."
             )
-        neutral_takes(corpus.for_training)
+        try:
+            neutral_takes(corpus.for_training)
+        except EmosvError as cause:
+            raise EmosvError(f"{corpus.name}: {cause}") from None
     parts = keep_apart((corpus.path, corpus.for_training) for corpus in corpora)
     return [[utterance.on_channel(arguments.channel) for utterance in part] for part in parts]
 

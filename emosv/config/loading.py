@@ -153,7 +153,10 @@ def _load[Schema: Options](schema: type[Schema], layers: Iterable[tuple[object, 
         for name, value in layer.items():
             *groups, key = name.split(".")
             if name in REMOVED:
-                raise EmosvError(f"{source}: delete '{name}', which is gone; see CHANGELOG.md")
+                raise EmosvError(
+                    f"{source}: delete '{name}', which is gone, or lay the recipe out again with "
+                    "`emosv new`. CHANGELOG.md has the upgrade steps"
+                )
             # Under a setting that is a mapping, the user chooses the keys.
             if name not in kinds and not (groups and _may_be(DictType, kinds.get(groups[0]))):
                 raise EmosvError(f"{source}: unknown setting '{name}'; {nearest(name, kinds)}")

@@ -12,7 +12,7 @@ from emosv.io.data import Utterance
 from emosv.io.trials import Trials, join_trials
 from emosv.types import Array
 
-HEADLINES = ("final", "calibrated_cosine", "encoder_cosine", "plda")  # the first that is scored
+HEADLINES = ("final", "encoder_cosine", "plda")  # the first that is scored
 
 Listing = Sequence[Sequence[str]]  # part, utterance and remark on each row
 

@@ -16,11 +16,13 @@ from operator import mul
 import numpy as np
 
 from emosv.models.regression import sigmoid
-from emosv.models.vectors import log_sum_exp
+from emosv.models.vectors import log_sum_exp, unit_length
+from emosv.options import FinalOptions
 from emosv.types import Array
 
 SHARED_CHANNEL, DURATION = "shared_channel", "inverse_seconds"  # two of the measures
 CAP_QUANTILE = 0.998
+ENOUGH_SPEAKERS = 40  # With fewer, the measures soon tell speakers apart, and not conditions.
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,8 @@ class Calibration:
         is_target: Array,
         trial_weights: Array,
         has_shared_channels: bool,
-        fusion_penalty: float,
-        quality_penalty: float,
+        speakers: int,
+        options: FinalOptions,
     ) -> Calibration:
         """Minimise the Cllr of a list of trials, whose weights add up to 1."""
         from scipy.optimize import minimize  # Only training waits for it.
@@ -81,14 +83,17 @@ class Calibration:
         terms = cls(names, means, spreads, caps, np.empty(0))._terms(inputs)
         design = np.column_stack(np.broadcast_arrays(*terms)).astype(float)
 
-        # One corpus leans on what marks its sessions, so l_1's weights are drawn to their mean.
         scores, kinds = slice(1, 1 + count), 1 + has_shared_channels
-        penalties = np.tile(quality_penalty * np.eye(len(terms)), (kinds, 1, 1))
+        penalties = np.tile(options.quality_penalty * np.eye(len(terms)), (kinds, 1, 1))
+        penalties[0] *= max(1, ENOUGH_SPEAKERS / speakers) ** 3
         penalties[:, 0, 0] = 0
-        penalties[:, scores, scores] = quality_penalty * (
-            np.eye(count) - 1 / count
-        ) + 1e-5 * np.eye(count)
-        penalties[0, scores, scores] += fusion_penalty * (np.eye(count) - 1 / count)
+        # The scores' weights are drawn toward those of independent Gaussian scores, and l_1's
+        # strongly, since what one corpus teaches beyond that is mostly its sessions.
+        correlations = ((trial_weights * (2 * is_target - 1)) @ design[:, scores]).clip(1e-3, 0.999)
+        shares = unit_length(correlations / (1 - correlations**2))
+        off_shares = np.eye(count) - np.outer(shares, shares)
+        penalties[:, scores, scores] = options.quality_penalty * off_shares + 1e-5 * np.eye(count)
+        penalties[0, scores, scores] += options.fusion_penalty / speakers * off_shares
 
         def loss(flat: Array) -> tuple[float, Array]:
             weights = flat.reshape(kinds, -1)

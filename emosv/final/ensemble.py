@@ -11,7 +11,7 @@ import numpy as np
 from emosv.final.calibration import DURATION, SHARED_CHANNEL, Inputs
 from emosv.final.channels import ChannelSubspace, thinned, train_bandwidth
 from emosv.final.emotion import EmotionRegression
-from emosv.final.subsystems import Layout, Subsystem
+from emosv.final.subsystems import Layout, Normalisation, Subsystem
 from emosv.models.regression import LogisticModel
 from emosv.models.trials import TrialIndex
 from emosv.models.vectors import run_means
@@ -28,6 +28,7 @@ COMMON_PRODUCT = 0.1  # in a channel subspace; the measure grows with the log of
 class Ensemble:
     dimensions: dict[str, int]  # of each stream's vectors
     subsystems: dict[str, Subsystem]
+    normalisations: dict[str, Normalisation]  # by subsystem
     subspaces: dict[str, ChannelSubspace]  # by stream
     bandwidth: LogisticModel | None  # on the stream `acoustics`
     emotion: EmotionRegression
@@ -53,6 +54,10 @@ class Ensemble:
         ensemble = cls(
             {name: data.vectors.shape[1] for name, data in sets.items()},
             dict(subsystems),
+            {
+                name: Normalisation.train(each, sets[each.stream])
+                for name, each in subsystems.items()
+            },
             subspaces,
             train_bandwidth(acoustics) if acoustics else None,
             EmotionRegression.train(labels[some], recordings[some], emotions),
@@ -126,10 +131,10 @@ class Ensemble:
                 measures[f"{side}_distance"] = distance
                 measures |= {f"{side}_{n}": other[..., n] for n in range(other.shape[-1])}
             enrolment_is_narrow, test_is_narrow = sides("narrow")
-            return Inputs(
-                {name: scorer(enrolled[name], trials) for name, scorer in scorers.items()},
-                1 - (1 - enrolment_is_narrow) * (1 - test_is_narrow),
-                measures,
-            )
+            scores = {
+                name: self.normalisations[name](scorer(enrolled[name], trials))
+                for name, scorer in scorers.items()
+            }
+            return Inputs(scores, 1 - (1 - enrolment_is_narrow) * (1 - test_is_narrow), measures)
 
         return inputs

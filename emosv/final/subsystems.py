@@ -14,6 +14,8 @@ from emosv.systems.base import BackEnd, Scorer
 from emosv.systems.data import Recordings, TrainingSet, TrainingSets
 from emosv.types import Array
 
+NORMALISATION_ROWS, LARGEST_COSINE = 400, 0.99999
+
 
 @dataclass(frozen=True)
 class Subsystem:
@@ -25,6 +27,32 @@ class Subsystem:
 
     def scorer(self, tests: Recordings) -> Scorer:
         return self.back_end.scorer(tests.vectors[self.stream])
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    """It puts a subsystem's scores on one scale, however much data trained its back end.
+
+    Otherwise a calibration from the folds' back ends would not suit the last one.
+    """
+
+    of_cosines: bool  # Their arctanh spreads out those near 1.
+    spread: float
+
+    @classmethod
+    def train(cls, subsystem: Subsystem, data: TrainingSet) -> Normalisation:
+        """Take the deviation of scores among some clean training recordings."""
+        vectors, back_end = data.vectors[data.is_original], subsystem.back_end
+        vectors = vectors[:: 1 + len(vectors) // NORMALISATION_ROWS]
+        scores = back_end.score(back_end.enroll(list(vectors[::2, None])), vectors[1::2])
+        return cls(
+            back_end.gives_cosines, float(cls(back_end.gives_cosines, 1)(scores).std() + 1e-6)
+        )
+
+    def __call__(self, scores: Array) -> Array:
+        if self.of_cosines:
+            scores = np.arctanh(scores.clip(-LARGEST_COSINE, LARGEST_COSINE))
+        return scores / self.spread
 
 
 @dataclass(frozen=True)

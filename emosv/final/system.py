@@ -93,8 +93,9 @@ class FinalScores(Scores):
         distances = enrolled["domain_distances"] + tables["quality/utt2domain_distances"]
         if (distances > self.final.reliability.domain_limits).any():
             return Remarks(warning=SHARED_CHANNEL_WARNING if is_lowered else None)
+        has_emotions = len(self.final.ensemble.emotion.emotions) > 1
         return Remarks(
             emotion=tables["utt2emo"].item(),
-            emotion_probability=tables["utt2emo_probability"].item(),
+            emotion_probability=tables["utt2emo_probability"].item() if has_emotions else None,
             reliability=tables["utt2reliability"].item(),
         )

@@ -26,8 +26,8 @@ def fit_calibration(trials: HeldOut, config: Config) -> Calibration:
         trials.is_target,
         trials.weights(options),
         has_shared_channels=bool((trials.labels["condition"] == SHARED).any()),
-        fusion_penalty=options.fusion_penalty / speakers,
-        quality_penalty=options.quality_penalty,
+        speakers=speakers,
+        options=options,
     )
 
 

@@ -14,7 +14,7 @@ from emosv.final.emotion import EmotionRegression
 from emosv.final.encoder_cosine import EncoderCosine
 from emosv.final.ensemble import Ensemble
 from emosv.final.reliability import Reliability
-from emosv.final.subsystems import Layout, Subsystem
+from emosv.final.subsystems import Layout, Normalisation, Subsystem
 from emosv.final.system import Final
 from emosv.formats.earlier import final as earlier
 from emosv.frontend.conventions import Convention
@@ -96,8 +96,11 @@ SCHEMA: dict[type, dict[str, str]] = {
     # Whole systems
     EncoderCosine: _stored("dimension"),
     Final: _stored("ensemble", "calibration", "reliability"),
-    Ensemble: _stored("dimensions", "subsystems", "subspaces", "bandwidth", "emotion", "layout"),
+    Ensemble: _stored(
+        "dimensions", "subsystems", "normalisations", "subspaces", "bandwidth", "emotion", "layout"
+    ),
     Subsystem: _stored("stream", "back_end"),
+    Normalisation: _stored("of_cosines", "spread"),
     Layout: _stored("shapes"),
     ChannelSubspace: _stored("normalises", "mean", "whitener", "directions"),
     EmotionRegression: _stored("means", "emotions", "emotion_weights", "attribute_weights"),

@@ -98,6 +98,7 @@ class BackEnd(System):
 
     inputs = "vectors"
     stage: ClassVar[Stage] = "backend"
+    gives_cosines: ClassVar[bool] = False
 
     @classmethod
     def train(cls, data: TrainingSet, config: Config) -> Self:

@@ -18,6 +18,8 @@ from emosv.types import Array
 class PlainCosine(BackEnd, name="plain_cosine"):
     """With no training at all, as a pretrained encoder is scored by itself."""
 
+    gives_cosines = True
+
     def enroll(self, speakers: Sequence[Array]) -> Array:
         return unit_length(mean_vectors([unit_length(vectors) for vectors in speakers]))
 
@@ -33,6 +35,8 @@ class EmotionCosine(BackEnd, name="emotion_cosine"):
     """
 
     shifts: Array  # (E, R), from neutral speech; the first is zero
+
+    gives_cosines = True
 
     @classmethod
     def train(cls, data: TrainingSet, config: Config) -> Self:
@@ -56,6 +60,8 @@ class EmotionCosine(BackEnd, name="emotion_cosine"):
 @dataclass(frozen=True)
 class Cosine(BackEnd, name="cosine"):
     project: Projection
+
+    gives_cosines = True
 
     @classmethod
     def train(cls, data: TrainingSet, config: Config) -> Self:
