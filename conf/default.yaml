@@ -129,7 +129,7 @@ final:
   shared_share: 0.35  # of those trials' weight, for both sides in one channel; more is more cautious
   mismatch_share: 0.1  # the same for two sides in different channels
   channel_dimensions: 0.5  # the share of a stream's dimensions in its channel subspace
-  pretrained_channel_dimensions: 0.125  # the same for embeddings, which channels move less
+  pretrained_channel_dimensions: 0.1  # the same for embeddings, which channels move less
   fusion_penalty: 0.5  # draws the subsystems' weights together; divided by the number of speakers
   quality_penalty: 0.001  # draws the calibration's other weights toward zero
   least_emotion_probability: 0.5  # below it, a test's emotion is `unknown`

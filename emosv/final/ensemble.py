@@ -21,7 +21,12 @@ from emosv.systems.data import Recordings, TrainingSets, in_every_stream
 from emosv.types import Array
 
 Measures = dict[str, Array]  # by name, with a row for each recording or each speaker
-COMMON_PRODUCT = 0.1  # in a channel subspace; the measure grows with the log of larger ones
+TELLING_PRODUCT = 0.3  # of two sides in a channel subspace
+
+
+def _likeness(products: Array) -> Array:
+    """It is flat for the small products that chance gives, and grows with the log of large ones."""
+    return np.log1p(np.square(products.mean(0).clip(0) / TELLING_PRODUCT))
 
 
 @dataclass(frozen=True)
@@ -121,7 +126,7 @@ class Ensemble:
             channels = (f"{name}_channel" for name in self._scored)
             products = (trials.inner_products(enrolled[name], tested[name]) for name in channels)
             measures = {
-                SHARED_CHANNEL: np.mean([np.arcsinh(p / COMMON_PRODUCT) for p in products], 0),
+                SHARED_CHANNEL: _likeness(np.array(list(products))),
                 DURATION: 1 / (1 + tests.seconds[trials.test]),
                 "inverse_count": enrolled["inverse_count"][trials.model],
             }
