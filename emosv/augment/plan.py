@@ -23,7 +23,7 @@ from emosv.types import Array
 MAX_SECONDS = 10  # of a longer utterance, a random stretch is augmented
 NARROW_AND_NOISY = 0.3  # the share of narrowband channels that also have a room or a noise
 CLIPPED_SHARE = 0.2  # of the other channels
-WRONG_RATE_SHARE = 0.12  # of the shared channels; no other has one, as it changes the voice
+WRONG_RATE_SHARE = 0.2  # of the shared channels; no other has one, as it changes the voice
 # A shared channel carries a few neighbouring speakers, each with enough to enrol and be tested.
 CHANNEL_SPEAKERS, CHANNEL_NEUTRAL, CHANNEL_OTHERS = 5, 2, 5
 CHANNEL_CLIPS = CHANNEL_SPEAKERS * (CHANNEL_NEUTRAL + CHANNEL_OTHERS)

@@ -21,7 +21,7 @@ from emosv.systems.data import Recordings, TrainingSets, in_every_stream
 from emosv.types import Array
 
 Measures = dict[str, Array]  # by name, with a row for each recording or each speaker
-TELLING_PRODUCT = 0.3  # of two sides in a channel subspace
+TELLING_PRODUCT = 0.1  # of two sides in a channel subspace
 
 
 def _likeness(products: Array) -> Array:
