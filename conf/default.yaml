@@ -126,7 +126,7 @@ final:
   # A back end on every stream, or as GROUP.BACK_END on one stream, the `trained` or the `pretrained`.
   subsystems: [trained.mixture_plda, pretrained.emotion_cosine]
   folds: 4  # of training speakers, for out-of-fold calibration trials
-  shared_share: 0.35  # of those trials' weight, for both sides in one channel; more is more cautious
+  shared_share: 0.25  # of those trials' weight, for both sides in one channel; more is more cautious
   mismatch_share: 0.1  # the same for two sides in different channels
   channel_dimensions: 0.5  # the share of a stream's dimensions in its channel subspace
   pretrained_channel_dimensions: 0.1  # the same for embeddings, which channels move less

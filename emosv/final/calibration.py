@@ -103,10 +103,12 @@ class Calibration:
             errors = np.exp(llrs - by_impostor) * trial_weights * (sigmoid(llrs) - is_target)
             return cross_entropy + np.sum(weights * pull) / 2, (errors @ design + pull).ravel()
 
-        # A shared channel enters l_2 alone and can only lower it. Duration enters l_1 alone.
+        # A shared channel enters l_2 alone, and can only lower it. Duration and bandwidth enter
+        # l_1 alone: in l_2 they would excuse a likeness that an unknown codec has made.
         bounds = np.tile([-np.inf, np.inf], (2, len(terms), 1))
         shared, duration = 1 + names.index(SHARED_CHANNEL), 1 + names.index(DURATION)
         bounds[0, shared] = bounds[1, duration] = bounds[1, shared, 1] = 0
+        bounds[1, 1 + len(names) :] = 0
         start = np.zeros((2, len(terms)))
         start[:, scores] = np.array([[4], [1]]) / count
         limits = bounds[:kinds].reshape(-1, 2)

@@ -11,7 +11,7 @@ from emosv.models.regression import LogisticModel
 from emosv.options import Config
 from emosv.types import Array
 
-IN_DOMAIN_QUANTILE = 0.98  # of clean held-out trials' distances, in each stream
+IN_DOMAIN_QUANTILE = 0.9  # of clean held-out trials' distances, in each stream
 MEASURES = DURATION, "test_distance", "inverse_count"
 USUAL_INVERSE_COUNT = 1 / 3  # for a test's reliability with no enrolment in view
 
