@@ -22,7 +22,7 @@ from emosv.io.data import Utterance, by_speaker
 from emosv.types import Array
 
 SPEAKERS, LONGEST_S = 20, 8
-LLRS, CORRELATIONS = (-1, LEAST_LLR, -3, -4, -5), (0.6, 0.66, 0.72, 0.78, 0.84)
+LLRS, CORRELATIONS = (-0.5, -1, LEAST_LLR, -2, -3), (0.6, 0.66, 0.72, 0.78, 0.84)
 
 
 def read(utterance: Utterance) -> Array:

@@ -19,7 +19,7 @@ from emosv.systems import Recordings
 from emosv.types import Array
 
 STRETCH_S, MAX_STRETCHES = 1.0, 12  # the least speech in one, and the most of a recording
-LEAST_LLR = -2.3  # Two people are then ten times as likely as one; see benchmarks/enrolment.py.
+LEAST_LLR = -1.4  # Two people are then four times as likely as one; see benchmarks/enrolment.py.
 
 
 class Stretch(NamedTuple):
