@@ -20,7 +20,7 @@ emosv_find_python() {
   return 1
 }
 
-# emosv_install base|cluster|encoder|dev: see that requirements/NAME.txt is installed.
+# emosv_install base|cluster|encoder|finetune|dev: see that requirements/NAME.txt is installed.
 emosv_install() {
   local wanted=$EMOSV_ROOT/requirements/$1.txt receipt=$EMOSV_ROOT/.venv/$1.installed python
   [ ! -f "$EMOSV_ROOT/.python" ] || return 0 # that environment is its owner's to change

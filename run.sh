@@ -46,6 +46,11 @@ for i in "${!streams[@]}"; do
       ;;
     moments) stage 5 steps/extract_moments.py "$exp/feats" "$exp/ubm" "$out" ;;
     encoder) stage 5 steps/extract_embeddings.py "$name" "$source" "$exp"/{data,feats} "$out" ;;
+    finetuned)
+      stage 4 steps/finetune_encoder.py "$source" "$exp"/{data,feats} "$exp/finetune"
+      stage 5 steps/extract_embeddings.py "$name" "$exp/finetune/encoder.onnx" "$exp"/{data,feats} "$out"
+      curve=("$exp/finetune")
+      ;;
     imported) stage 5 steps/import_vectors.py "$name" "$source" "$exp"/{data,feats} "$out" ;;
     --model) stage 5 steps/extract_with_model.py "$source" "$exp"/{data,feats} "$out" ;;
     *) stage 5 steps/extract_stream.py "$name" "$exp"/{data,feats} "$out" ;;
@@ -81,7 +86,7 @@ if [ "$rerun_seconds" ]; then
   rerun_on_segments "$rerun_seconds" "$exp/fixed_length"
 fi
 stage 9 --also "$exp/results.json" steps/evaluate.py "$exp"/{data,feats,scores} \
-  "${streams[0]:-$exp/feats}" "${rerun[@]}" "$exp/report"
+  "${streams[0]:-$exp/feats}" "${curve[@]}" "${rerun[@]}" "$exp/report"
 
 # The packed model, for the emosv command and the Python API.
 if [ ! "$model" ]; then

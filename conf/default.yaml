@@ -58,6 +58,24 @@ augment:
   noises: null  # a folder of recorded noises, for the channels to use beside synthetic ones
   rooms: null  # the same for room impulse responses
 
+finetune:  # the encoder; see docs/finetuning.md
+  steps: 0  # 0 leaves it as it is
+  learning_rate: 0.00015  # Adam's, at the top of its one cycle
+  batch: 32  # crops
+  crop_s: 1.6
+  frozen_share: 0  # of the weight tensors, from the input on, which are not trained
+  scale: 20  # of the additive-margin softmax
+  margin: 0.15
+  speeds: [0.88, 1.13]  # a speaker at each speed is another class
+  pitch_share: 0.5  # of the crops that are not aroused already, whose pitch is multiplied
+  pitch_factors: [0.9, 1.9]  # the least and the most
+  channel_share: 0.3  # of the crops, which go through a random channel
+  distil_share: 0.25  # of a batch, which is drawn to the original encoder's embeddings
+  distil_weight: 6
+  held_out_share: 0.25  # of the speakers, who choose the weights and then calibrate `final`
+  checks: 4  # on those speakers, evenly spaced
+  patience: 3  # checks in a row with no gain end the training
+
 ubm:
   components: 64  # Gaussians
   iterations: 8  # of EM at full size

@@ -17,6 +17,8 @@ Sources = str | dict[StreamName, str] | None  # a lone one is the stream `embedd
 Corpora = str | tuple[str, ...] | None
 Speed = Annotated[float, msgspec.Meta(ge=0.5, le=2)]
 
+ORIGINAL = "original"  # the stream of an encoder as it was before fine-tuning
+
 
 class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pass
@@ -97,6 +99,25 @@ class AugmentOptions(Options, frozen=True):
     max_copies: Count
     noises: str | None
     rooms: str | None
+
+
+class FinetuneOptions(Options, frozen=True):
+    steps: Count
+    learning_rate: Positive
+    batch: Annotated[int, msgspec.Meta(ge=2)]
+    crop_s: Annotated[float, msgspec.Meta(ge=0.5, le=30)]
+    frozen_share: Annotated[float, msgspec.Meta(ge=0, lt=1)]
+    scale: Positive
+    margin: Share
+    speeds: tuple[Speed, ...]
+    pitch_share: Share
+    pitch_factors: tuple[Speed, Speed]
+    channel_share: Share
+    distil_share: Annotated[float, msgspec.Meta(ge=0, le=0.5)]
+    distil_weight: Amount
+    held_out_share: Annotated[float, msgspec.Meta(gt=0, le=0.5)]
+    checks: Size
+    patience: Size
 
 
 class UbmOptions(Options, frozen=True):
@@ -244,6 +265,7 @@ class Config(Options, frozen=True):
     enrolment: EnrolmentOptions
     features: FeatureOptions
     augment: AugmentOptions
+    finetune: FinetuneOptions
     ubm: UbmOptions
     extractor: ExtractorOptions
     alignment: AlignmentOptions
@@ -265,7 +287,10 @@ class Config(Options, frozen=True):
     @property
     def encoders(self) -> dict[str, str]:
         """Each encoder's file or hub name, by its stream's name."""
-        return _by_stream(self.encoder)
+        encoders = _by_stream(self.encoder)
+        if self.finetune.steps:
+            encoders |= zip([ORIGINAL], encoders.copy().values(), strict=False)
+        return encoders
 
     @property
     def imports(self) -> dict[str, str]:

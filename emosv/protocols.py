@@ -10,9 +10,11 @@ import numpy as np
 from emosv.errors import EmosvError
 from emosv.io.data import Utterance, by_speaker
 from emosv.io.labels import NEUTRAL, UNKNOWN, neutral_or_unlabelled
+from emosv.options import FinetuneOptions
 
 TRAINING_SHARE = 0.5
 MIN_SPEAKERS = 4  # for a disjoint split: two train, and two are tested
+HELD_OUT_GROUP, LEAST_TO_FINETUNE = 5, 10  # speakers
 MAX_ENROLMENT = 10  # utterances
 # Table 1: whether the label must be neutral, and the range of every attribute.
 CRITERIA = {1: (True, 3, 5), 2: (False, 3, 5), 3: (True, 2, 6), 4: (False, 2, 6)}
@@ -21,6 +23,21 @@ CRITERIA = {1: (True, 3, 5), 2: (False, 3, 5), 3: (True, 2, 6), 4: (False, 2, 6)
 def shuffled(names: Sequence[str]) -> list[str]:
     """Return an order that looks random, and in which one more name does not move the others."""
     return sorted(names, key=lambda name: hashlib.sha256(name.encode()).digest())
+
+
+def calibration_speakers(utterances: Sequence[Utterance], options: FinetuneOptions) -> set[str]:
+    """Return the training speakers whom the encoder is not fine-tuned on; it is too good on others.
+
+    They come in evenly spaced groups of neighbours, so every corpus has some who meet one another.
+    """
+    speakers = sorted({utterance.speaker for utterance in utterances})
+    if not options.steps or len(speakers) < LEAST_TO_FINETUNE:
+        return set(speakers)
+    groups = np.array_split(speakers, len(speakers) // HELD_OUT_GROUP)
+    runs = np.array_split(
+        np.arange(len(groups)), max(1, round(options.held_out_share * len(groups)))
+    )
+    return {speaker for run in runs for speaker in groups[run[len(run) // 2]].tolist()}
 
 
 def neutral_takes(utterances: Sequence[Utterance]) -> list[Utterance]:

@@ -10,16 +10,19 @@ from emosv.final.subsystems import streams_of_final, train_subsystems
 from emosv.final.system import Final
 from emosv.final.training import FinalTraining
 from emosv.io.arrays import save_model
+from emosv.io.data import read_data
 from emosv.options import Config
 from emosv.pipeline.arguments import Training, TrainingTables
 from emosv.pipeline.step import Step, run_step
 from emosv.pipeline.training import TrainingData, report_left_out
+from emosv.protocols import calibration_speakers
 from emosv.streams import chosen_streams
 
 
 def read(config: Config, data: TrainingData) -> FinalTraining:
     pretrained = [name for name, kind in chosen_streams(config).items() if kind.pretrained]
-    sets = data.read(streams_of_final(config))
+    speakers = calibration_speakers(read_data(data.data / "train"), config.finetune)
+    sets = data.read(streams_of_final(config), speakers)
     return FinalTraining(sets, pretrained, partial(train_subsystems, config), config)
 
 

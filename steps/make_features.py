@@ -27,6 +27,7 @@ from emosv.options import Config
 from emosv.pipeline.arguments import AudioToAugment
 from emosv.pipeline.parts import parts_in
 from emosv.pipeline.step import Step, log, run_step
+from emosv.protocols import calibration_speakers
 from emosv.shards import shards
 
 SHARD_RECORDINGS = 250
@@ -95,11 +96,12 @@ def check(feats: Path, parts: Sequence[str]) -> None:
 
 
 def planned(utterances: list[Utterance], config: Config, augmentations: list[str]) -> Plan:
+    calibrating = calibration_speakers(utterances, config.finetune)
     match augmentations:
         case []:
-            return plan_augmentations(utterances, config)
+            return plan_augmentations(utterances, calibrating, config)
         case ["shared_channels"]:
-            plan = plan_augmentations(utterances, config).items()
+            plan = plan_augmentations(utterances, calibrating, config).items()
             return {key: [each for each in copies if each.channel] for key, copies in plan}
         case ["unaugmented"]:
             return {}

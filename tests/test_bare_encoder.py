@@ -95,9 +95,9 @@ def test_the_cache_goes_by_encoder_and_samples(encoder, clips, tmp_path, monkeyp
     assert not (tmp_path / "cache").exists()  # A person's voice is not kept unasked.
 
     def embed(name):
-        model, runs, run = Model(name, cache=True), [], Encoder._run
+        model, runs, run = Model(name, cache=True), [], Encoder.run
         with monkeypatch.context() as patch:
-            patch.setattr(Encoder, "_run", lambda *given: runs.append(1) or run(*given))
+            patch.setattr(Encoder, "run", lambda *given: runs.append(1) or run(*given))
             return model.embed([file.read_bytes() for file in clips[0]]), len(runs)
 
     assert embed(encoder)[1] == 4 and embed(f"{encoder}@wespeaker")[1] == 4

@@ -155,7 +155,6 @@ def test_threads_limits_tries_and_what_run_pl_cannot_use(start_queue):
         ("pbs.pl --mem --num-threads 2", "--mem needs a value"),
         ("pbs.pl --mem 4G 8", "'8' follows no option"),
         ("pbs.pl --num-threads 0", "1 or more"),
-        ("pbs.pl --gpu 1", "no step uses a GPU"),
         ("pbs.pl --config conf/none.conf", "there is no .*none.conf"),
         ("pbs.pl --mem 4G -l select=1:mem=2gb", "keep one"),
         ("pbs.pl -l 'a", "No closing quotation"),
@@ -334,3 +333,8 @@ def test_a_local_worker_killed_halfway_through_its_result_stops_the_map(tmp_path
             list(jobs.map("large", die_while_answering, [0, 10**8]))
         assert list(jobs.map("power", pow, [2, 3, 2])) == [1, 8, 9]
     assert not list(tmp_path.glob(".*"))
+
+
+def test_only_the_step_that_uses_a_gpu_asks_for_one(recipe):
+    commands = (parse_command("slurm.pl --gpu 1", recipe, uses_gpu) for uses_gpu in (False, True))
+    assert ["--gres=gpu:1" in command.submission.words for command in commands] == [False, True]

@@ -71,7 +71,11 @@ def test_some_narrow_channels_are_g726_and_end_at_4_khz():
 def test_the_plan_has_every_kind_and_keeps_a_wrong_rate_to_shared_channels():
     """At a wrong rate a voice is another's, so that copy has no target outside its channel."""
     utterances = [Utterance(f"{s}-{take}", str(s), "") for s, take in np.ndindex(20, 30)]
-    planned = [each for row in plan_augmentations(utterances, CONFIG).values() for each in row]
+    planned = [
+        each
+        for row in plan_augmentations(utterances, {u.speaker for u in utterances}, CONFIG).values()
+        for each in row
+    ]
     assert {each.kind for each in planned if each.channel} == set(kinds.CHANNEL_KINDS)
     single = {each.kind for each in planned if not each.channel}
     assert set(kinds.CHANNEL_KINDS) - single == {kinds.WRONG_RATE}

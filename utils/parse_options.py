@@ -31,7 +31,7 @@ from emosv.formats.packed import unpack
 from emosv.io.files import read_text
 from emosv.io.hub import ALIASES, EncoderName
 from emosv.io.labels import NEUTRAL
-from emosv.options import Config, Options
+from emosv.options import ORIGINAL, Config, Options
 from emosv.parallel.command import parse_command
 from emosv.parallel.resources import require_memory
 from emosv.pipeline.choices import check, chosen_systems
@@ -167,6 +167,7 @@ def for_model(config: Config, model: Path | EncoderName, keeps_lists: bool) -> t
         features, system, has_encoder = load_config(DEFAULTS).features, EncoderCosine.name, True
         if not keeps_lists:
             config = changed(config, enrolment=changed(config.enrolment, every_speaker=True))
+    config = changed(config, finetune=changed(config.finetune, steps=0))
     return changed(config, features=features, streams=(), systems=(system,)), has_encoder
 
 
@@ -235,6 +236,9 @@ def stream_variables(config: Config, model: Path | EncoderName | None, exp: Path
         (name, kind.name, sources.get(name, ""), exp / STREAM_FOLDERS.get(name, f"streams/{name}"))
         for name, kind in needed_streams(config).items()
     ]
+    if config.finetune.steps:
+        tuned = config.encoders.keys() - {ORIGINAL}
+        rows = [(row[0], "finetuned", *row[2:]) if row[0] in tuned else row for row in rows]
     if model:  # One step extracts all of a model's streams.
         rows = [("", "--model", str(model), exp / "from_model")]
     columns = "stream_names", "stream_kinds", "stream_sources", "streams"
@@ -350,7 +354,9 @@ def main() -> None:
         "normalises": bool(config.asnorm) or any(folders.exp.glob("scores/normalise_scores.*")),
         "keep_augmented": arguments.keep_augmented,
         "nested_options": [*nested_options(arguments), "--config", str(plan.config)],
-        "extras": ["cluster"] * (not command.is_local) + ["encoder"] * has_encoder,
+        "extras": ["cluster"] * (not command.is_local)
+        + ["encoder"] * has_encoder
+        + ["finetune"] * bool(config.finetune.steps),
         **stream_variables(config, model, folders.exp),
         **what_to_run(config, trains=not arguments.model),
         "EMOSV_PLAN": json.dumps(asdict(plan)),

@@ -17,7 +17,7 @@ export EMOSV_PLAN
 cd "$recipe" || exit
 for extra in "${extras[@]}"; do emosv_install "$extra"; done
 
-systems=() rerun=()
+systems=() rerun=() curve=()
 
 # The first stage locks these files. The experiment's lock lasts as long as the run. Experiments
 # share the corpus and its data folder, so those two locks end after stage 1.

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import groupby
@@ -77,7 +77,10 @@ def shared_channels(
                 yield Augmentation(spoken[row].id, 1, kind, channel=channel)
 
 
-def plan_augmentations(utterances: Sequence[Utterance], config: Config) -> Plan:
+def plan_augmentations(
+    utterances: Sequence[Utterance], calibrating: Collection[str], config: Config
+) -> Plan:
+    """Only the speakers who calibrate `final` go through the shared channels."""
     plan, options = defaultdict[str, list[Augmentation]](list), config.augment
     if probabilities := _probabilities(options, len(utterances)):
         keys, limits = list(probabilities), np.array(list(probabilities.values()))
@@ -86,9 +89,10 @@ def plan_augmentations(utterances: Sequence[Utterance], config: Config) -> Plan:
             chosen = np.flatnonzero(draws < limits)
             plan[utterance.id] = [Augmentation(utterance.id, *keys[row]) for row in chosen]
     if options.room and options.max_copies:
-        enough = max(FEW_CHANNELS, MAX_REPEATS * len(utterances) // CHANNEL_CLIPS)
+        sharing = [utterance for utterance in utterances if utterance.speaker in calibrating]
+        enough = max(FEW_CHANNELS, MAX_REPEATS * len(sharing) // CHANNEL_CLIPS)
         channels = range(1, 1 + min(options.shared_channels, enough))
-        for shared in shared_channels(utterances, channels, config):
+        for shared in shared_channels(sharing, channels, config):
             plan[shared.utterance].append(shared)
     return {key: sorted(planned, key=lambda each: each.speed) for key, planned in plan.items()}
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from emosv.corpus.parts import About
 from emosv.errors import EmosvError
+from emosv.evaluation.learning_curve import LearningCurve
 from emosv.io.data import Utterance
 from emosv.io.trials import Trials, join_trials
 from emosv.types import Array
@@ -57,6 +58,7 @@ class Evaluation:
     notes: Sequence[str] = ()
     cross_emotion: Evaluation | None = None  # further trials, for the emotion matrix alone
     fixed_length: Evaluation | None = None  # Parthasarathy et al.'s rerun, for Fig. 5
+    learning_curve: LearningCurve | None = None  # of a fine-tuned encoder
     folds: Sequence[Evaluation] = ()  # that `pool` made this from
     llr_systems: Collection[str] | None = None  # None: those whose scores look like llrs
 

@@ -90,6 +90,12 @@ def detection(results: Results) -> Iterator[Exhibit]:
     if curve := results.eer_by_percent_kept:
         caption = f"EER of {results.headline_name} without its least reliable tests."
         yield Exhibit("reliability", caption, plots.share_kept(curve))
+    if (learning := results.evaluation.learning_curve) and learning.losses:
+        caption = (
+            "Fine-tuning the encoder: its training loss, and the EER of held-out speakers. The "
+            f"weights of step {learning.kept_step} are kept."
+        )
+        yield Exhibit("learning_curve", caption, plots.learning_curve(learning))
 
 
 def by_emotion(results: Results) -> Iterator[Exhibit]:

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 
 from emosv.evaluation.bootstrap import Estimate
 from emosv.evaluation.breakdowns import GRID, MIN_UTTERANCES, Bins, Shifts
+from emosv.evaluation.learning_curve import LearningCurve
 from emosv.evaluation.tables import shortened, text_width
 from emosv.types import Array
 
@@ -225,6 +226,19 @@ def triangles(by_speaker: Mapping[str, Mapping[str, Array]]) -> Figure:
         axis.set(title=speaker[:20], xlabel="F1 (Hz)")
     axes[0].set_ylabel("F2 (Hz)")
     axes[-1].legend(loc="upper right")
+    return figure
+
+
+def learning_curve(curve: LearningCurve) -> Figure:
+    figure = Figure((COLUMN, 3), layout="constrained")
+    upper, lower = figure.subplots(2, sharex=True)
+    steps = np.arange(1, 1 + len(curve.losses))
+    runs = np.array_split(np.column_stack([steps, curve.losses]), min(len(steps), 60))
+    upper.plot(*np.array([run.mean(0) for run in runs]).T, color=BLUE)
+    upper.set(ylabel="Training loss", ylim=(0, None))
+    eers = [100 * eer for eer, _ in curve.checks.values()]
+    lower.plot(list(curve.checks), eers, "-o", color=VERMILION, markersize=3)
+    lower.set(xlabel="Step", ylabel="Held-out EER (%)", ylim=(0, 1.1 * max(*eers, 1)))
     return figure
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from emosv.augment.kinds import WRONG_RATE
 from emosv.errors import CannotTrain, EmosvError, nearest
-from emosv.options import Config
+from emosv.options import ORIGINAL, Config
 from emosv.streams import Stream, chosen_streams
 from emosv.systems.base import BackEnd, Scorer
 from emosv.systems.data import Recordings, TrainingSet, TrainingSets
@@ -74,6 +74,8 @@ class Layout:
 def chosen_subsystems(config: Config) -> dict[str, tuple[str, type[BackEnd]]]:
     """Return the stream and the back end of each subsystem, by its name: <stream>_<back end>."""
     streams = {name: kind for name, kind in chosen_streams(config).items() if kind.scored}
+    if config.finetune.steps:  # The encoder as it was is there for the report alone.
+        del streams[ORIGINAL]
     groups = {name: [name] * (name in streams) for name in (*Stream.registry, *streams)}
     groups[""] = list(streams)
     groups["pretrained"] = [name for name in streams if streams[name].pretrained]

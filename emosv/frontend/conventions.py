@@ -29,6 +29,12 @@ class Convention(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     standardise: bool = False  # the samples, to zero mean and unit variance
 
 
+def as_words(convention: Convention) -> list[str]:
+    """Return what states a convention in full, after an encoder's name."""
+    settings = msgspec.structs.asdict(convention).items()
+    return ["kaldi", *(f"{name}:{value}" for name, value in settings)]
+
+
 # Each one's differences from the defaults. None varies by checkpoint, so it must be stated.
 CONVENTIONS: dict[str, dict[str, object]] = {
     "kaldi": {},
@@ -67,6 +73,7 @@ METADATA = {
     "window_size_ms": "frame_ms",
     "window_stride_ms": "shift_ms",
 }
+WHOLE_CONVENTION = "emosv_convention"  # The key under which a fine-tuned encoder states it.
 
 
 class Export(msgspec.Struct, frozen=True):
@@ -119,6 +126,8 @@ def _declared_settings(export: Export, name: str) -> dict[str, object]:
 
 def choose_convention(export: Export, stated: Sequence[str] = ()) -> Convention:
     """The user's words, each a convention or SETTING:VALUE, prevail over the export's."""
+    if not stated and (whole := export.metadata.get(WHOLE_CONVENTION)):
+        stated = whole.split()
     names = [word for word in stated if ":" not in word] or [_declared_name(export)]
     if len(names) > 1:
         raise EmosvError(f"an encoder has one convention, not {' and '.join(names)}")

@@ -115,6 +115,10 @@ class Encoder:
         self.convention = convention or choose_convention(self._export)
         self._time_axis = _time_axis(self._export.shape, self.convention)
 
+    @property
+    def takes_batches(self) -> bool:
+        return len(self._export.shape) > 1 and self._export.shape[0] is None
+
     def _frames(self, signal: Array) -> Array:
         """Return features (frames, filters), or (samples,) for a graph that takes a waveform."""
         c = self.convention
@@ -150,7 +154,7 @@ class Encoder:
             for chunk in _chunks(frames, fixed or len(frames)):
                 yield np.resize(self._normalised(chunk), (size, *chunk.shape[1:]))
 
-    def _feed(self, frames: Array) -> dict[str, Array]:
+    def feed(self, frames: Array) -> dict[str, Array]:
         """Return one of `inputs` as a batch of one, under the graph's names and in its layout."""
         laid_out = np.moveaxis(frames, 0, self._time_axis)
         feed = {self._export.input: np.array(laid_out, order="C", ndmin=len(self._export.shape))}
@@ -160,9 +164,9 @@ class Encoder:
             feed[node.name] = np.array([1 if kind is np.float32 else len(frames)], kind)
         return feed
 
-    def _run(self, frames: Array) -> Array:
+    def run(self, frames: Array) -> Array:
         try:
-            output = np.asarray(self._session.run([self._export.output], self._feed(frames))[0])
+            output = np.asarray(self._session.run([self._export.output], self.feed(frames))[0])
         except Exception as cause:
             raise EmosvError(f"the encoder failed on {len(frames)} frames: {cause}") from None
         if output.squeeze().ndim != 1:
@@ -175,4 +179,4 @@ class Encoder:
 
     def __call__(self, signal: Array, rate: int) -> Array:
         """Return the embedding of a signal of `rate` samples a second."""
-        return np.stack([self._run(frames) for frames in self.inputs(signal, rate)]).mean(0)
+        return np.stack([self.run(frames) for frames in self.inputs(signal, rate)]).mean(0)

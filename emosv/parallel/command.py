@@ -99,7 +99,7 @@ def _unqueued(address: str | None, line: _Line) -> Command:
     return Command(address=address, threads=threads, max_jobs=max_jobs, ignored=" ".join(ignored))
 
 
-def parse_command(text: str, recipe: Path) -> Command:
+def parse_command(text: str, recipe: Path, uses_gpu: bool = False) -> Command:
     """Parse a --cmd line, with the recipe's conf/cluster.yaml and any Kaldi config of the queue."""
     words, tries = split_words(text) or ["run.pl"], 1
     if PurePath(words[0]).name == "retry.pl":
@@ -113,8 +113,8 @@ def parse_command(text: str, recipe: Path) -> Command:
     if "://" not in first and program not in (programs := ["run.pl", *QUEUES]):
         raise EmosvError(f"--cmd: unknown program '{first}'; {nearest(program, programs)}")
     line = _parse_line(words[1:])
-    if line.options.get("gpu", "0") != "0":
-        raise EmosvError("--cmd: no step uses a GPU, so one would stand idle; leave --gpu out")
+    if not uses_gpu:  # It would stand idle.
+        line.options.pop("gpu", None)
     if program in QUEUES:
         command = _queued(QUEUES[program], line, recipe)
     else:

@@ -119,6 +119,7 @@ SLURM = Queue(
         option num_threads=* --cpus-per-task $0
         option time=* --time $0
         option partition=* -p $0
+        option gpu=* --gres=gpu:$0
     """,
     name_option="-J",
     partition_option="-p",
@@ -142,6 +143,7 @@ GRID_ENGINE = Queue(
         option num_threads=* -pe smp $0
         option num_threads=1
         option time=* -l h_rt=$0
+        option gpu=* -l gpu=$0
         option partition=* -q $0
     """,
     name_option="-N",
@@ -163,6 +165,7 @@ PBS = Queue(
         option num_threads=* -l ncpus=$0
         option num_threads=1
         option time=* -l walltime=$0
+        option gpu=* -l ngpus=$0
         option partition=* -q $0
     """,
     name_option="-N",

@@ -4,7 +4,7 @@ from emosv.errors import EmosvError, nearest
 from emosv.final import system  # noqa: F401  Importing it registers `final`.
 from emosv.final.encoder_cosine import EncoderCosine
 from emosv.final.subsystems import chosen_subsystems
-from emosv.options import Config
+from emosv.options import ORIGINAL, Config
 from emosv.registry import load_plugins
 from emosv.streams import Stream, chosen_streams
 from emosv.systems import System
@@ -18,6 +18,8 @@ def chosen_systems(config: Config) -> dict[str, type[System]]:
 
 def check(config: Config) -> None:
     """Refuse a config whose names lead nowhere, before any work is done."""
+    if config.finetune.steps and len(config.encoders.keys() - {ORIGINAL}) != 1:
+        raise EmosvError(f"fine-tuning needs one `encoder`, whose stream is not called {ORIGINAL}")
     streams, inputs = chosen_streams(config), {s.inputs for s in chosen_systems(config).values()}
     if EncoderCosine.name in config.systems:
         raise EmosvError(f"{EncoderCosine.name} is not trained here; give its encoder to --model")

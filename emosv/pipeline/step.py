@@ -44,13 +44,24 @@ class Step:
         config = load_config(recipe / "conf/default.yaml", arguments.config, "", arguments.set)
         self.config: Config = WatchedConfig.of(config)
         self._recipe, self._arguments, self._output = recipe, arguments, output
+        self._started: list[Jobs] = []
+
+    def _jobs(self, uses_gpu: bool) -> Jobs:
+        from emosv.runner.watched_jobs import WatchedJobs  # only a step that maps needs joblib
+
+        command = parse_command(self._arguments.cmd or "", self._recipe, uses_gpu)
+        jobs = WatchedJobs(1 if uses_gpu else self._arguments.nj, command, self._output / "log")
+        self._started.append(jobs)
+        return jobs
 
     @cached_property
     def jobs(self) -> Jobs:
-        from emosv.runner.watched_jobs import WatchedJobs  # only a step that maps needs joblib
+        return self._jobs(uses_gpu=False)
 
-        command = parse_command(self._arguments.cmd or "", self._recipe)
-        return WatchedJobs(self._arguments.nj, command, self._output / "log")
+    @cached_property
+    def gpu_jobs(self) -> Jobs:
+        """One worker, which alone asks the queue for the GPUs of `--cmd "... --gpu 1"`."""
+        return self._jobs(uses_gpu=True)
 
     def map[Item, Result](
         self, work: Callable[[Item], Result], items: Sequence[Item]
@@ -70,8 +81,8 @@ class Step:
         return [part for part in parts if stage.parts & {part, EVERYTHING}]
 
     def close(self) -> None:
-        if "jobs" in vars(self):
-            self.jobs.close()
+        for jobs in self._started:
+            jobs.close()
 
 
 def _start_log(path: Path, command: Sequence[str]) -> None:

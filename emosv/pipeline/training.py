@@ -1,6 +1,6 @@
 """From an experiment's vectors and labels to trained systems."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -36,10 +36,16 @@ class TrainingData:
     feats: Path
     stream_dirs: Sequence[Path]
 
-    def read(self, streams: Iterable[str]) -> dict[str, TrainingSet]:
+    def read(
+        self, streams: Iterable[str], speakers: Collection[str] | None = None
+    ) -> dict[str, TrainingSet]:
+        """Return each stream's set, of the named speakers or of all."""
         originals = {utterance.id: utterance for utterance in read_data(self.data / "train")}
         augmentations = {key: Augmentation(key, 1, PLAIN) for key in originals}
         augmentations |= read_augmentations(self.feats / AUGMENTED / "copies")
+        if speakers is not None:
+            pairs = augmentations.items()
+            augmentations = {k: a for k, a in pairs if originals[a.utterance].speaker in speakers}
         seconds, sets = dict[str, float](), {}
         for part in TRAINING:
             seconds |= read_numbers(self.feats / part / "utt2speech")
