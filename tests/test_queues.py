@@ -335,6 +335,7 @@ def test_a_local_worker_killed_halfway_through_its_result_stops_the_map(tmp_path
     assert not list(tmp_path.glob(".*"))
 
 
-def test_only_the_step_that_uses_a_gpu_asks_for_one(recipe):
+def test_only_the_step_that_uses_a_gpu_asks_for_one(start_queue):
+    recipe = start_queue("slurm.pl").recipe
     commands = (parse_command("slurm.pl --gpu 1", recipe, uses_gpu) for uses_gpu in (False, True))
     assert ["--gres=gpu:1" in command.submission.words for command in commands] == [False, True]
