@@ -24,6 +24,10 @@ Measures = dict[str, Array]  # by name, with a row for each recording or each sp
 TELLING_PRODUCT = 0.1  # of two sides in a channel subspace
 
 
+def inverse_seconds(recordings: Recordings) -> Array:
+    return 1 / (1 + recordings.seconds)
+
+
 def _likeness(products: Array) -> Array:
     """It is flat for the small products that chance gives, and grows with the log of large ones."""
     return np.log1p(np.square(products.mean(0).clip(0) / TELLING_PRODUCT))
@@ -127,7 +131,7 @@ class Ensemble:
             products = (trials.inner_products(enrolled[name], tested[name]) for name in channels)
             measures = {
                 SHARED_CHANNEL: _likeness(np.array(list(products))),
-                DURATION: 1 / (1 + tests.seconds[trials.test]),
+                DURATION: inverse_seconds(tests)[trials.test],
                 "inverse_count": enrolled["inverse_count"][trials.model],
             }
             for side, distance, other in zip(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from emosv.final.calibration import DURATION, SHARED_CHANNEL, Calibration
-from emosv.final.ensemble import Ensemble
+from emosv.final.ensemble import Ensemble, inverse_seconds
 from emosv.final.reliability import USUAL_INVERSE_COUNT, Reliability
 from emosv.final.subsystems import Subsystem
 from emosv.models.trials import TrialIndex
@@ -66,7 +66,7 @@ class FinalScores(Scores):
         scores, quality = ensemble.emotion.scores(tests), ensemble.measures(tests)
         emotions, probabilities = reliability.emotions(scores, ensemble.emotion.emotions)
         measures = {
-            DURATION: 1 / (1 + tests.seconds),
+            DURATION: inverse_seconds(tests),
             "test_distance": quality["channel_distance"],
             "inverse_count": np.array(inverse_count),
         }
